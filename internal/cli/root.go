@@ -1,0 +1,36 @@
+// Package cli is pvkeeper's command line, with a file for each command.
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+)
+
+// Run runs the command line in argv, program name first, and returns its exit code.
+func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams) int {
+	root := newRoot(streams)
+	root.SetArgs(argv[1:])
+	cmd, err := root.ExecuteContextC(ctx)
+	return exitCode(cmd, err, streams.ErrOut)
+}
+
+func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
+	root := &cobra.Command{
+		Use:           "pvkeeper",
+		Short:         "Recycle Kubernetes volumes, sync content into them, and explain pods stuck on them",
+		Args:          usageArgs(cobra.NoArgs),
+		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.ErrOut)
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+	root.AddCommand(
+		newControllerCommand(streams),
+	)
+	return root
+}
