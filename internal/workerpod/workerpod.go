@@ -1,0 +1,95 @@
+// Package workerpod builds the pods that run pvkeeper's own binary.
+package workerpod
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+const (
+	// RoleLabel marks a pod as ours, and says what it does.
+	RoleLabel = "pvkeeper.io/worker"
+	// User is the UID and GID of the image.
+	User int64 = 65532
+	// ReportPath is where a worker writes the report that the kubelet copies to its status.
+	ReportPath = corev1.TerminationMessagePathDefault
+)
+
+// Image is pvkeeper's own image.
+type Image struct {
+	Name       string
+	PullPolicy corev1.PullPolicy
+}
+
+// New returns a pod with no containers yet, which runs once and gets no API token.
+func New(namespace, name, role string) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: namespace,
+			Name:      name,
+			Labels:    map[string]string{"app.kubernetes.io/managed-by": "pvkeeper", RoleLabel: role},
+			// An injected proxy would keep the pod from ever finishing.
+			Annotations: map[string]string{"sidecar.istio.io/inject": "false", "linkerd.io/inject": "disabled"},
+		},
+		Spec: corev1.PodSpec{
+			RestartPolicy:                 corev1.RestartPolicyNever,
+			AutomountServiceAccountToken:  new(false),
+			EnableServiceLinks:            new(false),
+			TerminationGracePeriodSeconds: new(int64(10)),
+		},
+	}
+}
+
+// Selector matches the pods of one role.
+func Selector(role string) labels.Selector {
+	return labels.SelectorFromSet(labels.Set{RoleLabel: role})
+}
+
+// Container runs pvkeeper with exactly these arguments, and meets Pod Security Restricted.
+func Container(name string, image Image, args ...string) corev1.Container {
+	literal := make([]string, len(args))
+	for i, arg := range args {
+		// The kubelet would expand $(NAME).
+		literal[i] = strings.ReplaceAll(arg, "$", "$$")
+	}
+	return corev1.Container{
+		Name:            name,
+		Image:           image.Name,
+		ImagePullPolicy: image.PullPolicy,
+		Args:            literal,
+		SecurityContext: &corev1.SecurityContext{
+			RunAsNonRoot:             new(true),
+			AllowPrivilegeEscalation: new(false),
+			ReadOnlyRootFilesystem:   new(true),
+			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			SeccompProfile:           &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+	}
+}
+
+// RunAs gives a container from Container an identity. UID 0 meets Baseline, not Restricted.
+func RunAs(c *corev1.Container, uid, gid int64) {
+	c.SecurityContext.RunAsUser = &uid
+	c.SecurityContext.RunAsGroup = &gid
+	c.SecurityContext.RunAsNonRoot = new(uid != 0)
+}
+
+// Reports returns the termination message of each container, in the order that they ran.
+// One that has not ended gives an empty string. Whoever wrote the volume chose part of their text.
+func Reports(pod *corev1.Pod) []string {
+	messages := map[string]string{}
+	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if ended := status.State.Terminated; ended != nil {
+			messages[status.Name] = ended.Message
+		}
+	}
+	var reports []string
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		reports = append(reports, messages[c.Name])
+	}
+	return reports
+}
