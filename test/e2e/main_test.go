@@ -1,0 +1,22 @@
+// Package e2e tests pvkeeper on a real cluster, installed from its chart.
+//
+// All tests share one cluster. A test that keeps to its own sandbox is parallel. One that
+// disturbs a node, the API server or the installation is not, so it has the cluster to itself.
+package e2e
+
+import (
+	"os"
+	"testing"
+
+	"github.com/pvkeeper/pvkeeper/test/internal/cluster"
+)
+
+var bed *cluster.Cluster
+
+func TestMain(m *testing.M) {
+	options := cluster.Options{}
+	os.Exit(cluster.Run(options, func(c *cluster.Cluster) int {
+		bed = c
+		return m.Run()
+	}))
+}

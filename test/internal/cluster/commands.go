@@ -1,0 +1,116 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Result is what a program printed, and its exit code.
+type Result struct {
+	Stdout, Stderr string
+	Code           int
+
+	t    T
+	args []string
+}
+
+// OK requires that the program succeeded, and returns its standard output.
+func (r Result) OK() string {
+	r.t.Helper()
+	return r.Exits(0).Stdout
+}
+
+// Exits requires an exit code.
+func (r Result) Exits(code int) Result {
+	r.t.Helper()
+	require.Equal(r.t, code, r.Code, "the exit code of %s", r)
+	return r
+}
+
+func (r Result) String() string {
+	return strings.Join(r.args, " ") + "\n" + r.Stdout + r.Stderr
+}
+
+// Pvkeeper runs the binary against the cluster, with the sandbox's namespace as the default.
+func (s *Sandbox) Pvkeeper(args ...string) Result {
+	s.t.Helper()
+	return runCommand(s.t, s.Command("pvkeeper", args...))
+}
+
+// Kubectl runs kubectl, with the sandbox's namespace as the default.
+func (s *Sandbox) Kubectl(args ...string) Result {
+	s.t.Helper()
+	return runCommand(s.t, s.Command("kubectl", args...))
+}
+
+// Helm runs helm, with the sandbox's namespace as the default.
+func (s *Sandbox) Helm(args ...string) Result {
+	s.t.Helper()
+	return runCommand(s.t, s.Command("helm", args...))
+}
+
+// Command prepares pvkeeper, or a program on the PATH, for a test that starts it itself.
+func (s *Sandbox) Command(name string, args ...string) *exec.Cmd {
+	if name == "pvkeeper" {
+		name = pvkeeperBinary()
+	}
+	cmd := command(name, args...)
+	cmd.Env = append(cmd.Env, "KUBECONFIG="+s.kubeconfig)
+	return cmd
+}
+
+// As returns the sandbox with a service account's rights, for its commands, Client and Config.
+func (s *Sandbox) As(namespace, serviceAccount string) *Sandbox {
+	s.t.Helper()
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}
+	token, err := s.Clientset.CoreV1().ServiceAccounts(namespace).CreateToken(context.Background(), serviceAccount, request, metav1.CreateOptions{})
+	require.NoError(s.t, err)
+
+	limited := &Cluster{Config: rest.CopyConfig(s.Config), Clientset: s.Clientset, Nodes: s.Nodes}
+	limited.Config.BearerToken = token.Status.Token
+	limited.Client, err = client.NewWithWatch(limited.Config, client.Options{Scheme: s.Client.Scheme(), Mapper: s.Client.RESTMapper()})
+	require.NoError(s.t, err)
+	return &Sandbox{Cluster: limited, Namespace: s.Namespace, t: s.t, made: s.made, kubeconfig: s.writeKubeconfig(limited.Config)}
+}
+
+func (s *Sandbox) writeKubeconfig(config *rest.Config) string {
+	s.t.Helper()
+	file := state("tmp", "kubeconfig-"+rand.Text())
+	require.NoError(s.t, WriteKubeconfig(file, config, s.Namespace))
+	return file
+}
+
+func runCommand(t T, cmd *exec.Cmd) Result {
+	t.Helper()
+	var stdout, stderr strings.Builder
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.WaitDelay = Patience
+	require.NoError(t, cmd.Start())
+	watchdog := time.AfterFunc(2*Patience, func() { _ = cmd.Process.Kill() })
+	err := cmd.Wait()
+	result := Result{Stdout: stdout.String(), Stderr: stderr.String(), Code: cmd.ProcessState.ExitCode(), t: t, args: cmd.Args}
+	require.True(t, watchdog.Stop(), "it did not end: %s", result)
+	if !errors.As(err, new(*exec.ExitError)) {
+		require.NoError(t, err)
+	}
+	return result
+}
+
+func output(cmd *exec.Cmd) (string, error) {
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("%s: %w\n%s", cmd, err, out)
+	}
+	return string(out), err
+}

@@ -1,0 +1,25 @@
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
+tlsCertFile: {{.CertFile}}
+tlsPrivateKeyFile: {{.KeyFile}}
+authentication:
+  anonymous: {enabled: true}
+  webhook: {enabled: false}
+authorization: {mode: AlwaysAllow}
+volumePluginDir: {{.Dir}}/flex
+resolvConf: ""
+clusterDNS: [10.96.0.10]
+maxPods: 250
+kubeAPIQPS: 500
+kubeAPIBurst: 1000
+eventRecordQPS: 0
+# The node is a guest on this machine: it manages no cgroups, rules or disks, and evicts nothing.
+featureGates: {KubeletInUserNamespace: true}
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
+failSwapOn: false
+makeIPTablesUtilChains: false
+localStorageCapacityIsolation: false
+evictionHard: {memory.available: 1Mi}
+imageGCHighThresholdPercent: 100

@@ -1,0 +1,114 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// The functions that return objects only describe them: change them at will, then Create them.
+
+func oneGibibyte() corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
+}
+
+// Volume describes a retained ReadWriteMany volume on a new HostDir, which stands in for an NFS share.
+// It has a class of its own, of the same name, so no other test's claim can take it.
+func (s *Sandbox) Volume(name string) *corev1.PersistentVolume {
+	s.t.Helper()
+	return &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: s.Name(name)},
+		Spec: corev1.PersistentVolumeSpec{
+			Capacity:                      oneGibibyte(),
+			AccessModes:                   []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany},
+			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimRetain,
+			StorageClassName:              s.Name(name),
+			PersistentVolumeSource:        corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: s.HostDir(name)}},
+		},
+	}
+}
+
+// Claim describes a claim that the volume fits. It does not name the volume: the binder chooses.
+func Claim(name string, pv *corev1.PersistentVolume) *corev1.PersistentVolumeClaim {
+	return &corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: corev1.PersistentVolumeClaimSpec{
+			AccessModes:      pv.Spec.AccessModes,
+			StorageClassName: new(pv.Spec.StorageClassName),
+			VolumeMode:       pv.Spec.VolumeMode,
+			Resources:        corev1.VolumeResourceRequirements{Requests: pv.Spec.Capacity},
+		},
+	}
+}
+
+// Bind creates a volume and a claim for it, and returns the claim once both are bound.
+func (s *Sandbox) Bind(pv *corev1.PersistentVolume, claimName string) *corev1.PersistentVolumeClaim {
+	s.t.Helper()
+	s.Create(pv)
+	// A claim that comes before the binder has seen the volume waits for its 15-second resync.
+	s.Await(pv, "to be available", func() bool { return pv.Status.Phase == corev1.VolumeAvailable })
+	claim := Claim(claimName, pv)
+	s.Create(claim)
+	s.Await(claim, "to be bound", func() bool { return claim.Status.Phase == corev1.ClaimBound })
+	s.Get(pv)
+	return claim
+}
+
+// Pod describes a pod that runs a shell script once, as root, with each claim at /mnt/CLAIM.
+func Pod(name, script string, claims ...string) *corev1.Pod {
+	container := corev1.Container{Name: "main", Image: BusyboxImage, Command: []string{"sh", "-c", script}}
+	spec := corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, TerminationGracePeriodSeconds: new(int64(1)), AutomountServiceAccountToken: new(false)}
+	for _, claim := range claims {
+		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}
+		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: claim, VolumeSource: source})
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: claim, MountPath: "/mnt/" + claim})
+	}
+	spec.Containers = []corev1.Container{container}
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
+}
+
+// Pods lists the sandbox's pods that have the given labels and are not being deleted.
+func (s *Sandbox) Pods(labels map[string]string) []corev1.Pod {
+	s.t.Helper()
+	var list corev1.PodList
+	require.NoError(s.t, s.Client.List(context.Background(), &list, client.InNamespace(s.Namespace), client.MatchingLabels(labels)))
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+}
+
+// Logs returns what the only container of a pod has printed.
+func (s *Sandbox) Logs(pod *corev1.Pod) string {
+	s.t.Helper()
+	logs, err := s.Clientset.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(context.Background())
+	require.NoError(s.t, err)
+	return string(logs)
+}
+
+// Fetch gets a page from port 80 of a pod. Any status but 200 is an error.
+func Fetch(pod *corev1.Pod, path string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+pod.Status.PodIP+path, http.NoBody)
+	if err != nil {
+		return "", err
+	}
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("%s of pod %s: %s", path, pod.Name, response.Status)
+	}
+	page, err := io.ReadAll(response.Body)
+	return string(page), err
+}
