@@ -70,3 +70,23 @@ recycler:
     # Lets scrub pods use this SecurityContextConstraints. Untested on OpenShift.
     openShiftSCC: ""
 
+sync:
+  enabled: true
+  replicas: 1
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 512Mi}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  podLabels: {}
+  podAnnotations: {}
+  extraArgs: []
+
+  # The only namespaces in which the controller acts and has rights. Empty means all.
+  namespaces: []
+  # How many sync pods may be starting or working at once.
+  maxConcurrentSyncs: 10
+  # How long a sync pod may take to start before it is replaced.
+  startTimeout: 2m

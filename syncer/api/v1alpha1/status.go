@@ -1,0 +1,184 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// The types of a ContentSync's conditions, as kstatus reads them. At most one is true,
+// and all three carry the same reason and message.
+const (
+	// Ready means that the content asked for is published and every workload serves it.
+	Ready = "Ready"
+	// Reconciling means that the controller is working towards that.
+	Reconciling = "Reconciling"
+	// Stalled means that someone must step in. Whatever was served before is still served.
+	Stalled = "Stalled"
+)
+
+// ContentSyncStatus is both the controller's report and its only memory.
+type ContentSyncStatus struct {
+	// Version is the format of this record. A controller refuses one newer than its own.
+	// +optional
+	Version int32 `json:"version,omitempty"`
+	// ObservedGeneration is the generation that the conditions speak of.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// ObservedRefresh is the value of pvkeeper.io/refresh that the conditions speak of.
+	// +optional
+	ObservedRefresh string `json:"observedRefresh,omitempty"`
+	// Conditions are Ready, Reconciling and Stalled.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// Revision is the published content's digest.
+	// +optional
+	Revision string `json:"revision,omitempty"`
+	// History lists the latest releases, the published one first.
+	// +listType=atomic
+	// +optional
+	History []Release `json:"history,omitempty"`
+	// Workloads says how far each restart has come.
+	// +listType=atomic
+	// +optional
+	Workloads []Rollout `json:"workloads,omitempty"`
+
+	// Run is the run in progress.
+	// +optional
+	Run *Run `json:"run,omitempty"`
+	// LastSuccess is the last run that succeeded, with new content or without.
+	// +optional
+	LastSuccess *Success `json:"lastSuccess,omitempty"`
+	// Failure is the last run, if it failed.
+	// +optional
+	Failure *Failure `json:"failure,omitempty"`
+	// LastRunAt is when the latest run began.
+	// +optional
+	LastRunAt *metav1.Time `json:"lastRunAt,omitempty"`
+	// NextRunAt is when the schedule or a retry starts the next.
+	// +optional
+	NextRunAt *metav1.Time `json:"nextRunAt,omitempty"`
+	// VolumeOwner is whom sync pods run as, since the default user may not write to the volume.
+	// +optional
+	VolumeOwner *Owner `json:"volumeOwner,omitempty"`
+}
+
+// Request is what a run was asked to do. Any change to it starts a run.
+type Request struct {
+	// Refresh is the value of pvkeeper.io/refresh.
+	// +optional
+	Refresh string `json:"refresh,omitempty"`
+	// Source is the value of pvkeeper.io/source.
+	// +optional
+	Source string `json:"source,omitempty"`
+	// Rollback is the value of pvkeeper.io/rollback.
+	// +optional
+	Rollback string `json:"rollback,omitempty"`
+	// Spec is a digest of the fields that bear on a run.
+	Spec string `json:"spec"`
+}
+
+// Progress says where something stands.
+type Progress struct {
+	// Reason is one word for it.
+	// +optional
+	Reason string `json:"reason,omitempty"`
+	// Message says what was seen, and what to do about it.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// Stalled is true when someone must step in.
+	// +optional
+	Stalled bool `json:"stalled,omitempty"`
+}
+
+// Run is a sync or a rollback in progress.
+type Run struct {
+	Progress `json:",inline"`
+
+	// Request is what the run does.
+	Request Request `json:"request"`
+	// KeepSince spares every release that has been current since then.
+	// +optional
+	KeepSince *metav1.Time `json:"keepSince,omitempty"`
+	// Checkpoint identifies the run's pod. It is opaque.
+	// +optional
+	Checkpoint string `json:"checkpoint,omitempty"`
+}
+
+// Success is a run that ended well.
+type Success struct {
+	// Request is what the run did.
+	Request Request `json:"request"`
+	// Time is when it ended.
+	Time metav1.Time `json:"time"`
+	// Downloaded is how many files it fetched.
+	// +optional
+	Downloaded int64 `json:"downloaded,omitempty"`
+	// Bytes is how much it fetched.
+	// +optional
+	Bytes int64 `json:"bytes,omitempty"`
+}
+
+// Failure is a run that published nothing.
+type Failure struct {
+	Progress `json:",inline"`
+
+	// Request is what the run tried.
+	Request Request `json:"request"`
+	// Count is how many runs of this request have failed in a row.
+	Count int32 `json:"count"`
+	// RetryAt is when it is tried again, if it is.
+	// +optional
+	RetryAt *metav1.Time `json:"retryAt,omitempty"`
+}
+
+// Release is a revision that was published.
+type Release struct {
+	// Revision is the content's digest.
+	Revision string `json:"revision"`
+	// Source is where it was last seen.
+	Source string `json:"source"`
+	// PublishedAt is when it last became the published one.
+	PublishedAt metav1.Time `json:"publishedAt"`
+	// Files is how many files it has.
+	// +optional
+	Files int64 `json:"files,omitempty"`
+	// First is true if the volume held nothing before, so that no running pod can have this release.
+	// +optional
+	First bool `json:"first,omitempty"`
+}
+
+// Rollout is one workload's restart.
+type Rollout struct {
+	Workload `json:",inline"`
+	Progress `json:",inline"`
+
+	// UID is the workload's that was restarted.
+	// +optional
+	UID types.UID `json:"uid,omitempty"`
+	// Revision is what it was restarted for.
+	// +optional
+	Revision string `json:"revision,omitempty"`
+	// PublishedAt tells that release from a later one of the same revision.
+	// +optional
+	PublishedAt *metav1.Time `json:"publishedAt,omitempty"`
+	// Complete is true once every pod serves that release.
+	// +optional
+	Complete bool `json:"complete,omitempty"`
+	// Updated is how many pods have been replaced.
+	// +optional
+	Updated int32 `json:"updated,omitempty"`
+	// ProgressedAt is when the rollout last moved.
+	// +optional
+	ProgressedAt *metav1.Time `json:"progressedAt,omitempty"`
+}
+
+// Owner is a user and a group.
+type Owner struct {
+	// UID is the user.
+	UID int64 `json:"uid"`
+	// GID is the group.
+	GID int64 `json:"gid"`
+}
