@@ -1,0 +1,82 @@
+package diagnose
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pvkeeper/pvkeeper/internal/text"
+)
+
+// machinePatterns capture the machine that has a disk from the errors of Azure (two), GCE, Cinder and EBS.
+var machinePatterns = []*regexp.Regexp{
+	regexp.MustCompile(`is attached to VM '?([\w./-]+)`),
+	regexp.MustCompile(`already attached to node ?\(([\w./-]+)\)`),
+	regexp.MustCompile(`is already being used by '([\w.:/-]+)'`),
+	regexp.MustCompile(`is attached to a different instance \(([\w-]+)\)`),
+	regexp.MustCompile(`attached to (?:an )?instance[ "(]+(i-[0-9a-f]+)`),
+}
+
+// machineIn returns the machine that an attach error blames, or "".
+func machineIn(message string) string {
+	for _, pattern := range machinePatterns {
+		if match := pattern.FindStringSubmatch(message); match != nil {
+			return strings.TrimRight(path.Base(match[1]), ".")
+		}
+	}
+	return ""
+}
+
+// Azure calls a scale set's machine SET_N in errors, and .../SET/virtualMachines/N in provider IDs.
+var scaleSetMachine = regexp.MustCompile(`(?i)/virtualMachineScaleSets/([^/]+)/virtualMachines/(\d+)$`)
+
+func (s *Snapshot) indexMachines() {
+	s.aliases = map[string]string{}
+	alias := func(id, node string) {
+		s.aliases[strings.ToLower(path.Base(scaleSetMachine.ReplaceAllString(id, "/${1}_$2")))] = node
+	}
+	for i := range s.CSINodes {
+		for _, driver := range s.CSINodes[i].Spec.Drivers {
+			alias(driver.NodeID, s.CSINodes[i].Name)
+		}
+	}
+	for i := range s.Nodes {
+		alias(s.Nodes[i].Spec.ProviderID, s.Nodes[i].Name)
+		alias(s.Nodes[i].Name, s.Nodes[i].Name)
+	}
+}
+
+func (s *Snapshot) nodeOfMachine(machine string) string { return s.aliases[strings.ToLower(machine)] }
+
+// namesStranger reports that message blames a node which no attachment accounts for.
+func (u use) namesStranger(message string) bool {
+	node := u.nodeOfMachine(machineIn(message))
+	return node != "" && !slices.Contains(u.disk.attachedNodes(), node)
+}
+
+func (u use) forgotten(message string) *Finding {
+	machine := machineIn(message)
+	node, detach := u.nodeOfMachine(machine), u.fixCommand()+" --detach-from "
+	var f *Finding
+	switch {
+	case node != "":
+		f = found(ForgottenAttachment, Proven, "the disk is attached to node %s, but no VolumeAttachment says so", node).
+			remedy("Detach it through its CSI driver", detach+node)
+		machine = node
+	case machine == "":
+		f = found(ForgottenAttachment, Likely, "the disk is attached to a machine that the driver does not name").
+			remedy("Look the machine up in the storage system. If it is a node, detach the disk through its CSI driver", detach+"NODE")
+	case u.Checked(Nodes):
+		f = found(ForgottenAttachment, Proven, "the disk is attached to machine %s, which is no node of this cluster", machine).
+			remedy("Make sure that "+machine+" does not use the disk, and detach it in the storage system. The PV names the disk", "kubectl describe pv "+u.volumeName())
+	default:
+		f = found(ForgottenAttachment, Likely, "the disk is attached to machine %s", machine).
+			remedy("Ask an administrator to run this, with that machine's node", detach+"NODE")
+	}
+	if u.blind() {
+		f.Confidence = Likely
+	}
+	f.HolderNode = text.Cut(machine, maxEvidence)
+	return f
+}

@@ -1,0 +1,213 @@
+package diagnose
+
+import (
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Kind is a kind of object, named as in RBAC rules.
+type Kind string
+
+// The kinds in a Snapshot.
+const (
+	Pods        Kind = "pods"
+	Claims      Kind = "persistentvolumeclaims"
+	Volumes     Kind = "persistentvolumes"
+	Attachments Kind = "volumeattachments"
+	Nodes       Kind = "nodes"
+	CSINodes    Kind = "csinodes"
+	CSIDrivers  Kind = "csidrivers"
+	Events      Kind = "events"
+	ReplicaSets Kind = "replicasets"
+	Deployments Kind = "deployments"
+)
+
+// Objects is what was read from a cluster. An object that is not here is taken
+// not to exist, unless its kind is Unchecked.
+type Objects struct {
+	Now       time.Time
+	Unchecked []Kind
+
+	Pods        []corev1.Pod
+	Claims      []corev1.PersistentVolumeClaim
+	Volumes     []corev1.PersistentVolume
+	Attachments []storagev1.VolumeAttachment
+	Nodes       []corev1.Node
+	CSINodes    []storagev1.CSINode
+	CSIDrivers  []storagev1.CSIDriver
+	Events      []corev1.Event
+	ReplicaSets []appsv1.ReplicaSet
+	Deployments []appsv1.Deployment
+}
+
+// Snapshot is Objects, indexed so that explaining every pod takes linear time. It must not be changed.
+type Snapshot struct {
+	Objects
+
+	claims      index[corev1.PersistentVolumeClaim]
+	volumes     index[corev1.PersistentVolume]
+	nodes       index[corev1.Node]
+	csiNodes    index[storagev1.CSINode]
+	csiDrivers  index[storagev1.CSIDriver]
+	replicaSets index[appsv1.ReplicaSet]
+	deployments index[appsv1.Deployment]
+
+	podsOn  map[string][]*corev1.Pod               // unfinished, by node
+	podsOf  map[types.NamespacedName][]*corev1.Pod // unfinished and scheduled, by claim
+	events  map[types.UID][]*corev1.Event          // newest first
+	disks   map[corev1.UniqueVolumeName]*disk
+	slots   map[driverOnNode]int // attached disks
+	aliases map[string]string    // the node for each name of a machine
+}
+
+// disk is all that refers to one VolumeID.
+type disk struct {
+	volumes     []*corev1.PersistentVolume
+	attachments []*storagev1.VolumeAttachment
+	attachedTo  []string // nodes that list it in volumesAttached
+	inUseOn     []string // nodes that list it in volumesInUse
+}
+
+type driverOnNode struct{ driver, node string }
+
+// NewSnapshot indexes objects.
+func NewSnapshot(objects Objects) *Snapshot {
+	s := &Snapshot{
+		Objects:     objects,
+		claims:      newIndex(objects.Claims),
+		volumes:     newIndex(objects.Volumes),
+		nodes:       newIndex(objects.Nodes),
+		csiNodes:    newIndex(objects.CSINodes),
+		csiDrivers:  newIndex(objects.CSIDrivers),
+		replicaSets: newIndex(objects.ReplicaSets),
+		deployments: newIndex(objects.Deployments),
+	}
+	s.indexPods()
+	s.indexEvents()
+	s.indexDisks()
+	s.indexMachines()
+	return s
+}
+
+// Checked reports whether all of kinds could be read.
+func (s *Snapshot) Checked(kinds ...Kind) bool {
+	return !slices.ContainsFunc(kinds, func(k Kind) bool { return slices.Contains(s.Unchecked, k) })
+}
+
+// Volume returns the PersistentVolume of that name, or nil.
+func (s *Snapshot) Volume(name string) *corev1.PersistentVolume { return s.volumes.get("", name) }
+
+// Node returns the node of that name, or nil.
+func (s *Snapshot) Node(name string) *corev1.Node { return s.nodes.get("", name) }
+
+func (s *Snapshot) indexPods() {
+	s.podsOn, s.podsOf = map[string][]*corev1.Pod{}, map[types.NamespacedName][]*corev1.Pod{}
+	for i := range s.Pods {
+		pod := &s.Pods[i]
+		if finished(pod) || pod.Spec.NodeName == "" {
+			continue
+		}
+		s.podsOn[pod.Spec.NodeName] = append(s.podsOn[pod.Spec.NodeName], pod)
+		for _, name := range ClaimNames(pod) {
+			key := types.NamespacedName{Namespace: pod.Namespace, Name: name}
+			s.podsOf[key] = append(s.podsOf[key], pod)
+		}
+	}
+}
+
+func (s *Snapshot) indexEvents() {
+	s.events = map[types.UID][]*corev1.Event{}
+	for i := range s.Events {
+		event := &s.Events[i]
+		s.events[event.InvolvedObject.UID] = append(s.events[event.InvolvedObject.UID], event)
+	}
+	for _, events := range s.events {
+		slices.SortStableFunc(events, func(a, b *corev1.Event) int { return lastSeen(b).Compare(lastSeen(a)) })
+	}
+}
+
+func (s *Snapshot) indexDisks() {
+	s.disks, s.slots = map[corev1.UniqueVolumeName]*disk{}, map[driverOnNode]int{}
+	for i := range s.Volumes {
+		d := s.addDisk(VolumeID(&s.Volumes[i]))
+		d.volumes = append(d.volumes, &s.Volumes[i])
+	}
+	for i := range s.Attachments {
+		va := &s.Attachments[i]
+		d := s.addDisk(s.attachedID(va))
+		d.attachments = append(d.attachments, va)
+		if va.Status.Attached {
+			s.slots[driverOnNode{va.Spec.Attacher, va.Spec.NodeName}]++
+		}
+	}
+	for i := range s.Nodes {
+		s.indexNodeStatus(&s.Nodes[i])
+	}
+	delete(s.disks, "")
+}
+
+func (s *Snapshot) indexNodeStatus(node *corev1.Node) {
+	for _, attached := range node.Status.VolumesAttached {
+		d := s.addDisk(attached.Name)
+		d.attachedTo = append(d.attachedTo, node.Name)
+	}
+	for _, id := range node.Status.VolumesInUse {
+		d := s.addDisk(id)
+		d.inUseOn = append(d.inUseOn, node.Name)
+	}
+}
+
+func (s *Snapshot) addDisk(id corev1.UniqueVolumeName) *disk {
+	if s.disks[id] == nil {
+		s.disks[id] = &disk{}
+	}
+	return s.disks[id]
+}
+
+func (s *Snapshot) diskOf(pv *corev1.PersistentVolume) disk {
+	if d := s.disks[VolumeID(pv)]; d != nil {
+		return *d
+	}
+	return disk{}
+}
+
+func (s *Snapshot) attachedID(va *storagev1.VolumeAttachment) corev1.UniqueVolumeName {
+	if inline := va.Spec.Source.InlineVolumeSpec; inline != nil {
+		return VolumeID(&corev1.PersistentVolume{Spec: *inline})
+	}
+	if pv := s.Volume(attachedName(va)); pv != nil {
+		return VolumeID(pv)
+	}
+	return ""
+}
+
+func attachedName(va *storagev1.VolumeAttachment) string {
+	if name := va.Spec.Source.PersistentVolumeName; name != nil {
+		return *name
+	}
+	return ""
+}
+
+type index[T any] map[types.NamespacedName]*T
+
+func newIndex[T any, P interface {
+	*T
+	metav1.Object
+}](items []T) index[T] {
+	all := make(index[T], len(items))
+	for i := range items {
+		item := P(&items[i])
+		all[types.NamespacedName{Namespace: item.GetNamespace(), Name: item.GetName()}] = item
+	}
+	return all
+}
+
+func (i index[T]) get(namespace, name string) *T {
+	return i[types.NamespacedName{Namespace: namespace, Name: name}]
+}
