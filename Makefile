@@ -2,6 +2,65 @@
 export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath -tags=disable_grpc_modules
 
-.PHONY: build
-build:
-	go build -ldflags '-s -w' -o bin/pvkeeper ./cmd/pvkeeper
+# Programs that the PATH lacks are installed here.
+export PVKEEPER_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pvkeeper/tools
+export PATH := $(PATH):/usr/sbin:/sbin:$(PVKEEPER_TOOLS)/bin
+# Through env, because some makes look for a command in the PATH that they started with.
+RUN := env
+NEED := GOOS= GOARCH= go -C test run ./cmd/tools
+
+IMAGE ?= pvkeeper:dev
+ARCH ?= $(shell go env GOARCH)
+LDFLAGS := -s -w
+TESTFLAGS ?=
+SOAK_CYCLES ?= 500
+
+.DEFAULT_GOAL := build
+.PHONY: build image unit test demo bench soak generate vet lint tools help
+
+build: ## Build bin/pvkeeper
+	go build -ldflags '$(LDFLAGS)' -o bin/pvkeeper ./cmd/pvkeeper
+
+image: ## Pack the image IMAGE for ARCH as dist/pvkeeper-image.tar, without Docker
+	GOOS=linux GOARCH=$(ARCH) go build -ldflags '$(LDFLAGS)' -o dist/linux-$(ARCH)/pvkeeper ./cmd/pvkeeper
+	go -C test run ./cmd/image -binary ../dist/linux-$(ARCH)/pvkeeper -arch $(ARCH) -tag $(IMAGE) -o ../dist/pvkeeper-image.tar
+
+unit: ## Run the quick tests, which need no root and no tools
+	go test -short $(TESTFLAGS) ./...
+
+test: ## Run every test, as root on Linux
+	@$(NEED) test
+	go test -count=1 -timeout 20m $(TESTFLAGS) ./...
+	go -C test test -count=1 -timeout 45m -p 2 -parallel 8 $(TESTFLAGS) ./...
+
+demo: ## Show a recycle and a sync, on a real cluster where one can start
+	@echo 'Building pvkeeper and its demo. The first build takes a few minutes.'
+	@go -C test build -ldflags '-s -w' -o ../bin/demo ./cmd/demo
+	@bin/demo
+
+bench: ## Run the benchmarks, as root on Linux
+	@$(NEED) test bench
+	go -C test test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 90m $(TESTFLAGS) ./scrub ./sync ./e2e
+
+soak: ## Run SOAK_CYCLES scrubs and syncs under chaos; SOAK_SEED repeats a run's faults
+	@$(NEED) test
+	go -C test test ./e2e -count=1 -v -timeout 0 -run '^TestChaos$$' -chaos.cycles=$(SOAK_CYCLES) -chaos.seed=$(or $(SOAK_SEED),0)
+
+generate: ## Rewrite the generated files
+	@$(NEED) generate
+	go generate ./...
+
+vet: ## Compile and vet both modules
+	go vet ./...
+	go -C test vet ./...
+
+lint: ## Lint both modules
+	@$(NEED) lint
+	$(RUN) golangci-lint run
+	cd test && golangci-lint run
+
+tools: ## Install what test, bench, generate and lint need
+	@$(NEED) test bench generate lint
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

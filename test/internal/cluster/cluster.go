@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/pvkeeper/pvkeeper/test/internal/repo"
+	"github.com/pvkeeper/pvkeeper/test/internal/tools"
 )
 
 const (
@@ -88,7 +89,7 @@ func prepare() error {
 	if err := Possible(); err != nil {
 		return err
 	}
-	if err := findTools(); err != nil {
+	if err := tools.Find(tools.Cluster); err != nil {
 		return err
 	}
 	if _, err := repo.BuildPvkeeper(); err != nil {

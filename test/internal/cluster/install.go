@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -20,9 +19,6 @@ import (
 const SystemNamespace = "pvkeeper-system"
 
 func (c *Cluster) install(helmFlags ...string) error {
-	if _, err := os.Stat(repo.Path("deploy", "chart", "Chart.yaml")); err != nil {
-		return nil
-	}
 	repository, tag, _ := strings.Cut(PvkeeperImage, ":")
 	_, err := output(command("helm", slices.Concat([]string{
 		"upgrade", "--install", "pvkeeper", repo.Path("deploy", "chart"), "--reset-values",

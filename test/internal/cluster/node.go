@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pvkeeper/pvkeeper/test/internal/tools"
 )
 
 // KubeletDir is each node's own. All other paths are the same on the nodes and in the hub.
@@ -46,7 +48,7 @@ func (n *Node) create() error {
 	}
 	settings := map[string]string{
 		"Dir": n.dir(), "PodNetwork": n.podNetwork(), "PauseImage": PauseImage,
-		"CertFile": certFile, "KeyFile": keyFile, "CNIPlugins": "/usr/lib/cni",
+		"CertFile": certFile, "KeyFile": keyFile, "CNIPlugins": tools.CNIPlugins(),
 	}
 	for _, file := range []string{"containerd.toml", "kubelet.yaml", "cni/pods.conflist"} {
 		if err := render(n.dir(file), settings); err != nil {

@@ -1,0 +1,82 @@
+package tools
+
+import "runtime"
+
+// The pinned versions. Debian's packages are those of the machine's release.
+const (
+	kubernetesVersion = "1.34.3"
+	helmVersion       = "4.2.0"
+	minioVersion      = "2025.01.20.14.49.07"
+	minioRelease      = "RELEASE.2025-01-20T14-49-07Z"
+	rcloneVersion     = "1.73.3"
+	s5cmdVersion      = "2.3.0"
+	linterVersion     = "2.12.2"
+)
+
+// A tool is a program and the ways to get it: a Debian package, or else a conda-forge package or a release.
+type tool struct {
+	program string
+	// elsewhere are directories to look in besides the PATH.
+	elsewhere []string
+
+	debian string
+	// unpack takes a server from its Debian package without installing that, which would start it as a service.
+	unpack bool
+
+	conda   string
+	release release
+}
+
+const platform = runtime.GOOS + "-" + runtime.GOARCH
+
+var (
+	cniPlugins = tool{program: "host-local", debian: "containernetworking-plugins", elsewhere: []string{"/usr/lib/cni", "/usr/libexec/cni", "/opt/cni/bin"}}
+
+	helm = tool{program: "helm", conda: "kubernetes-helm=" + helmVersion,
+		release: besideSum("https://get.helm.sh/helm-v"+helmVersion+"-"+platform+".tar.gz", ".sha256sum")}
+	minio = tool{program: "minio", conda: "minio-server=" + minioVersion,
+		release: besideSum("https://dl.min.io/server/minio/release/"+platform+"/archive/minio."+minioRelease, ".sha256sum")}
+	rclone = tool{program: "rclone", conda: "rclone=" + rcloneVersion,
+		release: listedSum("https://downloads.rclone.org/v"+rcloneVersion, "rclone-v"+rcloneVersion+"-"+platform+".zip", "SHA256SUMS")}
+	s5cmd = tool{program: "s5cmd", conda: "s5cmd=" + s5cmdVersion,
+		release: listedSum("https://github.com/peak/s5cmd/releases/download/v"+s5cmdVersion,
+			"s5cmd_"+s5cmdVersion+"_Linux-"+map[string]string{"amd64": "64bit", "arm64": "arm64"}[runtime.GOARCH]+".tar.gz", "s5cmd_checksums.txt")}
+	linter = tool{program: "golangci-lint", conda: "golangci-lint=" + linterVersion,
+		release: listedSum("https://github.com/golangci/golangci-lint/releases/download/v"+linterVersion,
+			"golangci-lint-"+linterVersion+"-"+platform+".tar.gz", "golangci-lint-"+linterVersion+"-checksums.txt")}
+
+	forCluster = []tool{
+		kubernetes("kube-apiserver", "server"), kubernetes("kube-controller-manager", "server"), kubernetes("kube-scheduler", "server"),
+		kubernetes("kubelet", "node"), kubernetes("kubectl", "client"), helm, minio, cniPlugins,
+		{program: "containerd", debian: "containerd", unpack: true},
+		{program: "containerd-shim-runc-v2", debian: "containerd", unpack: true},
+		{program: "ctr", debian: "containerd", unpack: true},
+		{program: "nginx", debian: "nginx", unpack: true},
+		{program: "runc", debian: "runc"},
+		{program: "busybox", debian: "busybox-static"},
+		{program: "ip", debian: "iproute2"},
+		{program: "nsenter", debian: "util-linux"},
+	}
+)
+
+// catalog lists the tools of each purpose.
+var catalog = map[string][]tool{
+	Cluster: forCluster,
+	"test": append([]tool{
+		{program: "sshd", debian: "openssh-server"},
+		{program: "mkfs.ext4", debian: "e2fsprogs"},
+		// NFS runs in a virtual machine.
+		{program: "qemu-system-x86_64", debian: "qemu-system-x86"},
+		{program: "exportfs", debian: "nfs-kernel-server"},
+		{program: "cpio", debian: "cpio"},
+		{program: "depmod", debian: "kmod"},
+	}, forCluster...),
+	"bench":    {rclone, s5cmd},
+	"generate": {helm},
+	"lint":     {linter},
+}
+
+func kubernetes(program, part string) tool {
+	return tool{program: program, conda: "kubernetes-" + part + "=" + kubernetesVersion,
+		release: besideSum("https://dl.k8s.io/release/v"+kubernetesVersion+"/bin/linux/"+runtime.GOARCH+"/"+program, ".sha256")}
+}
