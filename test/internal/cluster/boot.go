@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -14,8 +13,8 @@ import (
 // bootNode is a node's first process. It returns only on failure.
 func bootNode(role string) error {
 	number, err := strconv.Atoi(role)
-	if err != nil || os.Getpid() != 1 {
-		return fmt.Errorf("unset %s: it is the test cluster's own", roleVariable)
+	if err != nil {
+		return err
 	}
 	n := newNode(nil, number)
 	for _, step := range []func() error{n.mountDisks, shieldTunables, n.joinNetwork, n.startContainerd, n.startKubelet} {

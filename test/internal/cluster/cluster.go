@@ -67,13 +67,13 @@ func Run(options Options, use func(*Cluster) int) int {
 }
 
 func run(options Options, use func(*Cluster) int) (int, error) {
-	switch role := os.Getenv(roleVariable); role {
-	case "":
+	switch role := os.Getenv(roleVariable); {
+	case role == "" || os.Getpid() != 1:
 		if err := prepare(); err != nil {
 			return 0, err
 		}
 		return runHub()
-	case hubRole:
+	case role == hubRole:
 		c := &Cluster{options: options}
 		if err := c.start(); err != nil {
 			return 0, fmt.Errorf("%w\n%s", err, daemonLogs())

@@ -55,13 +55,20 @@ func again(ctx context.Context, role string) *exec.Cmd {
 func runHub() (int, error) {
 	ctx, stop := signal.NotifyContext(context.Background(), unix.SIGINT, unix.SIGTERM, unix.SIGHUP)
 	defer stop()
+	memory, err := newMemory()
+	if err != nil {
+		return 0, err
+	}
+	defer releaseMemory(memory)
+
 	// Pdeathsig fires when the starting thread ends, so keep that thread.
 	runtime.LockOSThread()
 	hub := again(ctx, hubRole)
 	hub.Stdout, hub.Stderr = os.Stdout, os.Stderr
+	hub.ExtraFiles = []*os.File{memory}
 	hub.SysProcAttr.Pdeathsig = unix.SIGKILL
 
-	err := hub.Run()
+	err = hub.Run()
 	if ctx.Err() != nil {
 		return 0, errors.New("interrupted")
 	}
@@ -74,12 +81,11 @@ func runHub() (int, error) {
 type mount struct {
 	source, target, fstype string
 	flags                  uintptr
-	data                   string
 }
 
 func mountAll(mounts ...mount) error {
 	for _, m := range mounts {
-		if err := unix.Mount(m.source, m.target, m.fstype, m.flags, m.data); err != nil {
+		if err := unix.Mount(m.source, m.target, m.fstype, m.flags, ""); err != nil {
 			return fmt.Errorf("mount %s: %w", m.target, err)
 		}
 	}
@@ -88,14 +94,16 @@ func mountAll(mounts ...mount) error {
 
 func furnishHub() error {
 	// The machine sees none of the hub's mounts, and the nodes see all of them.
-	// A new /run also hides the sockets of the machine's own daemons.
 	err := mountAll(
 		mount{target: "/", flags: unix.MS_REC | unix.MS_PRIVATE},
 		mount{source: "proc", target: "/proc", fstype: "proc"},
-		mount{source: "tmpfs", target: "/run", fstype: "tmpfs", data: "mode=755"},
 		mount{target: "/", flags: unix.MS_REC | unix.MS_SHARED},
 	)
 	if err != nil {
+		return err
+	}
+	// A new /run also hides the sockets of the machine's own daemons.
+	if err := mountMemory("/run"); err != nil {
 		return err
 	}
 	return errors.Join(

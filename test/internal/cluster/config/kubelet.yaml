@@ -11,6 +11,9 @@ volumePluginDir: {{.Dir}}/flex
 resolvConf: ""
 clusterDNS: [10.96.0.10]
 maxPods: 250
+# Every mount and detach of an attachable disk waits for the next update.
+nodeStatusUpdateFrequency: 1s
+nodeStatusReportFrequency: 5m
 kubeAPIQPS: 500
 kubeAPIBurst: 1000
 eventRecordQPS: 0
