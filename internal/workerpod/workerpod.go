@@ -93,3 +93,13 @@ func Reports(pod *corev1.Pod) []string {
 	}
 	return reports
 }
+
+// OnNode keeps a pod to one node. Unlike nodeName, it leaves the scheduler its checks.
+func OnNode(name string) *corev1.Affinity {
+	term := corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{
+		{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{name}},
+	}}
+	return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}},
+	}}
+}

@@ -1,0 +1,84 @@
+// Package jobs runs one pod against one volume. It starts the pod only where
+// and when the volume can attach, says why it waits, and replaces a pod that
+// is stuck.
+//
+// A Runner keeps no state and never sleeps. Its caller stores a Checkpoint
+// after each step, and steps again after RetryAfter or when the pod changes.
+package jobs
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Job is a pod to run to its end.
+type Job struct {
+	// Pod is the template. Its name stays the same across attempts, so that two never run at once.
+	Pod *corev1.Pod
+	// Claim names the claim that Pod mounts, if any.
+	Claim string
+}
+
+// Checkpoint is a job between two steps. The zero value starts a job afresh.
+type Checkpoint struct {
+	// PodUID is the only pod whose outcome counts.
+	PodUID types.UID `json:"podUID,omitempty"`
+	// Attempt counts the attempts that failed.
+	Attempt   int       `json:"attempt,omitempty"`
+	NotBefore time.Time `json:"notBefore,omitzero"`
+	// Reason and Message are the last trouble seen, which outlives the pod that had it.
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	Stalled bool   `json:"stalled,omitempty"`
+	// Avoid names the nodes on which the last attempts failed to start.
+	Avoid []string `json:"avoid,omitempty"`
+}
+
+// State is how a job stands.
+type State string
+
+// The states of a job.
+const (
+	// Waiting is before the pod runs, for a cause that should pass.
+	Waiting State = "Waiting"
+	Running State = "Running"
+	// Finished means that the pod has ended by itself, well or not. It stays until it is stopped.
+	Finished State = "Finished"
+	// Stalled needs a person. Attempts go on, further and further apart.
+	Stalled State = "Stalled"
+)
+
+// Result is the outcome of a step.
+type Result struct {
+	State State
+	// Reason is a constant below, or one of the causes that `pvkeeper doctor` names.
+	Reason string
+	// Message is safe to print.
+	Message    string
+	Checkpoint Checkpoint
+	// RetryAfter is when to step again. It is zero once the job has finished.
+	RetryAfter time.Duration
+	// Pod is set when the job is Running or Finished.
+	Pod *corev1.Pod
+}
+
+// The reasons that are not causes of a stuck volume.
+const (
+	ReasonStarting         = "Starting"
+	ReasonRunning          = "Running"
+	ReasonFinished         = "Finished"
+	ReasonVolumeInUse      = "VolumeInUse"
+	ReasonDetaching        = "Detaching"
+	ReasonYielded          = "Yielded"
+	ReasonPodStopping      = "PodStopping"
+	ReasonPodLost          = "PodLost"
+	ReasonPodRefused       = "PodRefused"
+	ReasonNameTaken        = "NameTaken"
+	ReasonReadOnlyVolume   = "ReadOnlyVolume"
+	ReasonUnschedulable    = "Unschedulable"
+	ReasonNodePressure     = "NodePressure"
+	ReasonContainerFailing = "ContainerFailing"
+	ReasonStartTimeout     = "StartTimeout"
+)

@@ -1,0 +1,171 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pvkeeper/pvkeeper/internal/diagnose"
+	"github.com/pvkeeper/pvkeeper/internal/diagnose/gather"
+	"github.com/pvkeeper/pvkeeper/internal/workerpod"
+)
+
+// Runner steps jobs. It is safe for concurrent use, on different jobs.
+type Runner struct {
+	// Writer creates and deletes pods.
+	Writer client.Writer
+	// Live reads from the API server: a cache could call a held volume free.
+	Live client.Reader
+	// StartTimeout is how long a pod may take to start. The default is two minutes.
+	StartTimeout time.Duration
+	// Now is the clock. The default is time.Now.
+	Now func() time.Time
+}
+
+// Step moves a job on. The checkpoint must be the latest stored, not one from
+// a cache: any other pod of the job's name is deleted, never trusted.
+func (r *Runner) Step(ctx context.Context, job Job, cp Checkpoint) (Result, error) {
+	pod, err := r.pod(ctx, job)
+	switch {
+	case err != nil:
+		return Result{}, err
+	case pod != nil && pod.UID == cp.PodUID:
+		return r.watch(ctx, job, pod, cp)
+	case cp.PodUID != "":
+		return cp.fail(trouble{ReasonPodLost, "the pod was deleted before it had finished"}, lost, r.now()), nil
+	case pod != nil:
+		return r.clear(ctx, job, pod, cp)
+	case r.now().Before(cp.NotBefore):
+		return cp.resting(r.now()), nil
+	}
+	return r.start(ctx, job, cp)
+}
+
+// Stop deletes the job's pod, and reports whether it has gone. It never
+// forces: a pod that the kubelet has not given up may still be writing.
+func (r *Runner) Stop(ctx context.Context, job Job) (gone bool, err error) {
+	pod, err := r.pod(ctx, job)
+	if err != nil {
+		return false, err
+	}
+	if pod == nil || isStranger(job, pod) {
+		return true, nil
+	}
+	return false, r.delete(ctx, pod)
+}
+
+// Gate returns nil if nothing uses the volume or has it attached, and otherwise says what does.
+func (r *Runner) Gate(ctx context.Context, pv *corev1.PersistentVolume) (*Result, error) {
+	snapshot, err := gather.ForVolume(ctx, r.Live, pv, r.now())
+	if err != nil {
+		return nil, err
+	}
+	if holders := snapshot.Holders(pv); !holders.Free() {
+		return new(Checkpoint{}.held(holders)), nil
+	}
+	return nil, nil
+}
+
+func (r *Runner) start(ctx context.Context, job Job, cp Checkpoint) (Result, error) {
+	pod := job.Pod.DeepCopy()
+	if job.Claim != "" {
+		volume, err := r.volume(ctx, job)
+		if err != nil {
+			return Result{}, err
+		}
+		if why, unusable := volume.unusable(); unusable {
+			return cp.fail(why, refused, r.now()), nil
+		}
+		if !volume.place(pod, cp.Avoid) {
+			return cp.held(volume.holders), nil
+		}
+	}
+	avoid(pod, cp.Avoid)
+	err := r.Writer.Create(ctx, pod)
+	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+		return cp.fail(trouble{ReasonPodRefused, err.Error()}, refused, r.now()), nil
+	}
+	if err != nil {
+		return Result{}, fmt.Errorf("creating %s: %w", describe(pod), err)
+	}
+	cp.PodUID, cp.NotBefore = pod.UID, time.Time{}
+	return cp.starting(pod), nil
+}
+
+// clear removes a pod that an earlier attempt, an earlier job or a lost checkpoint left.
+func (r *Runner) clear(ctx context.Context, job Job, pod *corev1.Pod, cp Checkpoint) (Result, error) {
+	if isStranger(job, pod) {
+		return cp.say(Stalled, trouble{ReasonNameTaken, describe(pod) + " is not pvkeeper's, and has the name that it needs; delete that pod"}), nil
+	}
+	result := cp.say(Waiting, trouble{ReasonPodStopping, "waiting for the previous " + describe(pod) + " to go"})
+	if r.now().Before(cp.NotBefore) {
+		result = cp.resting(r.now())
+	}
+	return result, r.delete(ctx, pod)
+}
+
+// isStranger protects a pod that someone else is running under the job's name.
+func isStranger(job Job, pod *corev1.Pod) bool {
+	return pod.Labels[workerpod.RoleLabel] != job.Pod.Labels[workerpod.RoleLabel] && !hasEnded(pod)
+}
+
+func (r *Runner) watch(ctx context.Context, job Job, pod *corev1.Pod, cp Checkpoint) (Result, error) {
+	seen := sighting{pod: pod, now: r.now(), timeout: cmp.Or(r.StartTimeout, 2*time.Minute)}
+	var err error
+	if !hasEnded(pod) {
+		if seen.rival, err = r.rival(ctx, job, pod); err != nil {
+			return Result{}, err
+		}
+	}
+	if seen.slow() {
+		if seen.findings, err = r.explain(ctx, pod); err != nil {
+			return Result{}, err
+		}
+	}
+	result := seen.judge(cp)
+	if result.Checkpoint.PodUID == "" {
+		return result, r.delete(ctx, pod)
+	}
+	return result, nil
+}
+
+func (r *Runner) explain(ctx context.Context, pod *corev1.Pod) ([]diagnose.Finding, error) {
+	snapshot, err := gather.ForPod(ctx, r.Live, pod, r.now())
+	if err != nil {
+		return nil, err
+	}
+	return snapshot.Explain(pod), nil
+}
+
+func (r *Runner) pod(ctx context.Context, job Job) (*corev1.Pod, error) {
+	pod := &corev1.Pod{}
+	if err := r.Live.Get(ctx, client.ObjectKeyFromObject(job.Pod), pod); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return pod, nil
+}
+
+func (r *Runner) delete(ctx context.Context, pod *corev1.Pod) error {
+	if pod.DeletionTimestamp != nil {
+		return nil
+	}
+	if err := r.Writer.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	observeWait(pod)
+	return nil
+}
+
+func (r *Runner) now() time.Time {
+	if r.Now == nil {
+		return time.Now()
+	}
+	return r.Now()
+}
+
+func describe(pod *corev1.Pod) string { return "pod " + pod.Namespace + "/" + pod.Name }
