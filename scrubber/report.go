@@ -14,11 +14,11 @@ type Report struct {
 	Changed int64 `json:"changed,omitempty"`
 	// Holding means that the pass left directories open, so its identity must come back.
 	Holding bool `json:"holding,omitempty"`
-	// Owner means that the pass worked in a directory that belongs to its identity.
+	// Owner means that the pass was in a directory that belongs to its identity.
 	Owner bool `json:"owner,omitempty"`
 	// Root describes the volume's root as it was before any pass opened it.
 	Root Access `json:"root"`
-	// Locks are the distinct permissions that stopped the pass, shallowest first.
+	// Locks are the distinct permissions that stopped the pass, deepest first.
 	Locks []Lock `json:"locks,omitempty"`
 	// Blocked holds up to 100 of BlockedTotal. A directory that cannot be
 	// listed or changed counts once, whatever it holds.

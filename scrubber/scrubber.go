@@ -2,12 +2,124 @@
 // as the process's own identity. It follows no symlink and crosses no mount.
 package scrubber
 
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrStalled ends a pass whose storage stopped answering. Its system calls may
+// still be in flight, so the process should exit.
+var ErrStalled = errors.New("the storage has stopped answering")
+
 // Options are the settings of a pass. The zero value removes all that it can.
 type Options struct {
 	// Exclude holds globs, relative to the root, of paths to leave.
 	Exclude []string
-	// RootMode, if set, is the root's mode afterwards, as chmod takes it.
+	// RootMode, if set, is the root's mode once it is empty, as chmod takes it.
+	// A root that denies its own owner is only touched if this is set.
 	RootMode *uint32
-	// Share lets the pass leave its own directories open to other owners.
+	// Share lets the pass leave its own directories open to the owners of what
+	// is in them. A later pass as the same identity closes them again.
 	Share bool
+	// Workers bounds the calls in flight. Zero suits the file system.
+	Workers int
+	// DryRun, if set, is given each path instead of its removal, from several
+	// goroutines. Nothing is changed.
+	DryRun func(path string)
+	// Progress, if set, is called several times a second with the entries
+	// removed so far, or a device's bytes zeroed.
+	Progress func(done int64)
+	// StallTimeout, if set, is how long the pass may go with no call answered.
+	StallTimeout time.Duration
+}
+
+// Volume is a directory or a block device. It runs one pass at a time.
+type Volume struct {
+	path   string
+	device bool
+	// handle outlives a pass, since the next identity may be unable to resolve path.
+	handle int
+}
+
+// Directory returns the volume rooted at path, which the first pass opens.
+func Directory(path string) *Volume { return &Volume{path: path, handle: closed} }
+
+// Device returns the volume on the block device at path.
+func Device(path string) *Volume { return &Volume{path: path, device: true, handle: closed} }
+
+// Close releases the volume.
+func (v *Volume) Close() error {
+	if v.handle == closed {
+		return nil
+	}
+	handle := v.handle
+	v.handle = closed
+	return unix.Close(handle)
+}
+
+// Scrub makes one pass. What could not be removed is in the report; an error
+// means that the pass could not start or finish, and then the report has only counts.
+func (v *Volume) Scrub(ctx context.Context, opts Options) (Report, error) {
+	work := v.empty
+	if v.device {
+		work = v.zero
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	var (
+		m      meter
+		report Report
+		done   = make(chan error, 1)
+	)
+	go func() {
+		var err error
+		report, err = work(ctx, opts, &m)
+		done <- err
+	}()
+	if err := m.watch(done, opts); err != nil {
+		if v.device {
+			return Report{}, err
+		}
+		return Report{Removed: m.done.Load()}, err
+	}
+	return report, nil
+}
+
+// meter is how a pass shows that it is alive.
+type meter struct {
+	calls atomic.Int64 // answered, if only with a refusal
+	done  atomic.Int64
+}
+
+// watch waits for a pass to end. It cannot just cancel one that hangs: a call
+// to a dead NFS server never returns.
+func (m *meter) watch(done <-chan error, opts Options) error {
+	const interval = 200 * time.Millisecond
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	var (
+		calls int64
+		idle  time.Duration // in ticks, so that a suspended process is not a stalled one
+	)
+	for {
+		select {
+		case err := <-done:
+			return err
+		case <-ticker.C:
+		}
+		if opts.Progress != nil {
+			opts.Progress(m.done.Load())
+		}
+		if now := m.calls.Load(); now != calls {
+			calls, idle = now, 0
+		} else if idle += interval; opts.StallTimeout > 0 && idle >= opts.StallTimeout {
+			return fmt.Errorf("%w: no progress for %s; check the server and the mount", ErrStalled, opts.StallTimeout)
+		}
+	}
 }

@@ -8,8 +8,12 @@ import (
 	"strings"
 )
 
-// probeID is the image's own user, which looks at a volume whose owners are unknown.
-const probeID = 65532
+const (
+	// probeID is the image's own user, which looks at a volume whose owners are unknown.
+	probeID = 65532
+	// The API server refuses a pod with a higher UID or GID.
+	maxPodID = math.MaxInt32
+)
 
 // Identity is who a pass runs as. In JSON it is "UID:GID".
 type Identity struct{ UID, GID int64 }
@@ -51,11 +55,10 @@ func (l Limits) Allows(uid int64) bool {
 
 func (l Limits) minUID() int64 { return max(l.MinUID, 1) }
 
-// The API server refuses a pod with a higher UID or GID.
-func (l Limits) maxUID() int64 { return cmp.Or(l.MaxUID, math.MaxInt32) }
+func (l Limits) maxUID() int64 { return cmp.Or(l.MaxUID, maxPodID) }
 
 func (l Limits) allowsGroup(gid int64) bool {
-	return gid >= 0 && gid <= max(l.MaxUID, math.MaxInt32)
+	return gid >= 0 && gid <= max(l.MaxUID, maxPodID)
 }
 
 // unprivileged reports whether a Restricted container may run as uid.

@@ -3,6 +3,7 @@
 package rounds
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -23,8 +24,11 @@ const (
 
 	// NFS sends no more groups than this.
 	maxGroups = 16
-	// maxListed bounds the other lists, to keep a State under 2 KiB.
-	maxListed = 16
+	maxUIDs   = 16
+	// maxTried identities in a row may get nowhere before the planner gives up on owners.
+	maxTried = 12
+
+	maxStateSize = 2000
 )
 
 // State is a scrub between two rounds. Its JSON stays under 2 KiB.
@@ -41,32 +45,63 @@ type State struct {
 
 	// The rest is the planner's own.
 
-	// RootMode records the mode of a root that cannot hold the record itself.
-	RootMode *uint32 `json:"rootMode,omitempty"`
-	// Tried have run since the last progress.
-	Tried  []Identity `json:"tried,omitempty"`
 	Owners []Identity `json:"owners,omitempty"`
 	UIDs   []int64    `json:"uids,omitempty"`
-	// Closing is the verdict, while owners close what they opened.
-	Closing *Blocked `json:"closing,omitempty"`
+	// Alone means that no other identity will follow, so there is nobody to open directories for.
+	Alone bool `json:"alone,omitempty"`
+	// RootMode records the mode of a root that cannot hold the record itself.
+	RootMode *uint32 `json:"rootMode,omitempty"`
+	// Tried have run since anything last changed.
+	Tried []Identity `json:"tried,omitempty"`
+	// Holders have left directories open, outermost first.
+	Holders []Identity `json:"holders,omitempty"`
+	// Verdict keeps what one owner found in a directory that the others cannot see into.
+	Verdict *Blocked `json:"verdict,omitempty"`
+	// Closing means that Verdict is final, and the round is for the holders to close up.
+	Closing bool `json:"closing,omitempty"`
+}
+
+// MarshalJSON drops as many of the verdict's paths as it must.
+func (s State) MarshalJSON() ([]byte, error) {
+	type plain State
+	for {
+		data, err := json.Marshal(plain(s))
+		if len(data) <= maxStateSize || s.Verdict == nil || len(s.Verdict.Entries) == 0 {
+			return data, err
+		}
+		shorter := *s.Verdict
+		shorter.Entries = shorter.Entries[:len(shorter.Entries)-1]
+		s.Verdict = &shorter
+	}
 }
 
 // Start plans the first round, from the Owners of the volume's last scrub.
 func Start(remembered []Identity, limits Limits) State {
-	s := State{Version: version, Round: 1}
-	if limits.RunAs != nil {
+	s := State{Version: version, Round: 1, Alone: limits.RunAs != nil}
+	if s.Alone {
 		s.Passes = []Identity{*limits.RunAs}
 		return s
 	}
 	for _, id := range remembered {
 		if limits.unprivileged(id.UID) {
-			s.Passes = add(s.Passes, limits.identity(id.UID, id.GID), maxPasses)
+			s.Passes = follow(s.Passes, limits.identity(id.UID, id.GID))
 		}
 	}
 	if len(s.Passes) == 0 {
 		s.Passes = []Identity{limits.probe()}
 	}
 	return s
+}
+
+// Restart plans afresh, under limits that may have changed, and keeps the totals.
+func (s State) Restart(limits Limits) State {
+	if s.Version > version {
+		return s
+	}
+	next := Start(s.Owners, limits)
+	next.Round, next.Removed, next.UIDs, next.Owners = s.Round+1, s.Removed, s.UIDs, s.Owners
+	next.RootMode, next.Holders = s.RootMode, s.Holders
+	return next
 }
 
 // Root reports whether the round is a single pass as UID 0, which needs
@@ -85,7 +120,7 @@ type Job struct {
 
 // Options are the settings of each pass of the round.
 func (s State) Options(job Job) scrubber.Options {
-	opts := scrubber.Options{Exclude: job.Exclude, RootMode: job.RootMode, Share: s.Closing == nil}
+	opts := scrubber.Options{Exclude: job.Exclude, RootMode: job.RootMode, Share: !s.Alone && !s.Closing}
 	if opts.RootMode == nil {
 		opts.RootMode = s.RootMode
 	}
@@ -131,4 +166,17 @@ func add[T comparable](set []T, v T, limit int) []T {
 		return set
 	}
 	return append(slices.Clip(set), v)
+}
+
+// follow appends id to a sequence that fits one round, in which nobody runs twice in a row.
+func follow(passes []Identity, id Identity) []Identity {
+	if len(passes) > 0 && passes[len(passes)-1] == id {
+		return passes
+	}
+	passes = append(slices.Clip(passes), id)
+	return passes[max(len(passes)-maxPasses, 0):]
+}
+
+func without(ids []Identity, id Identity) []Identity {
+	return slices.DeleteFunc(slices.Clone(ids), func(other Identity) bool { return other == id })
 }

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"time"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/pvkeeper/pvkeeper/internal/rounds"
+	"github.com/pvkeeper/pvkeeper/internal/text"
+	"github.com/pvkeeper/pvkeeper/scrubber"
+)
+
+// scrubResult is what scrub -o json prints.
+type scrubResult struct {
+	Clean        bool               `json:"clean"`
+	DryRun       bool               `json:"dryRun,omitempty"`
+	Removed      int64              `json:"removed"`
+	Excluded     int64              `json:"excluded,omitempty"`
+	Zeroed       int64              `json:"zeroed,omitempty"`
+	BlockedTotal int64              `json:"blockedTotal"`
+	Blocked      []scrubber.Blocker `json:"blocked"`
+}
+
+func (r *scrubResult) setBlocked(total int64, blocked []scrubber.Blocker) {
+	r.BlockedTotal, r.Blocked = total, append([]scrubber.Blocker{}, blocked...)
+	for i, b := range blocked {
+		// JSON would turn each stray byte into the same replacement character.
+		if !utf8.ValidString(b.Path) {
+			r.Blocked[i].Path = text.Line(b.Path)
+		}
+	}
+}
+
+func (r *scrubResult) excludedNote() string {
+	if r.Excluded == 0 {
+		return ""
+	}
+	return ", leaving " + text.Count(r.Excluded, "excluded path", "excluded paths")
+}
+
+func (c *scrubCommand) printOutcome(outcome rounds.Outcome, took time.Duration) error {
+	result := scrubResult{Removed: outcome.State.Removed, Blocked: []scrubber.Blocker{}}
+	if clean := outcome.Clean; clean != nil {
+		result.Clean, result.Excluded, result.Zeroed = true, clean.Excluded, clean.Zeroed
+	} else {
+		result.setBlocked(outcome.Blocked.Total, outcome.Blocked.Entries)
+	}
+	err := c.output.print(c.streams.Out, result, func() { c.printSummary(result, took.Round(time.Millisecond)) })
+	if err != nil || result.Clean {
+		return err
+	}
+	fmt.Fprintln(c.streams.ErrOut, outcome.Blocked.ByHand(text.Line(c.job.Path)))
+	return errRemains
+}
+
+func (c *scrubCommand) printSummary(result scrubResult, took time.Duration) {
+	path := text.Line(c.job.Path)
+	switch {
+	case !c.job.Block:
+		fmt.Fprintf(c.streams.Out, "Removed %s from %s in %s%s.\n", text.Count(result.Removed, "entry", "entries"), path, took, result.excludedNote())
+	case result.Clean:
+		fmt.Fprintf(c.streams.Out, "Zeroed %s of %s and read it back in %s.\n", humanize.IBytes(uint64(result.Zeroed)), path, took)
+	}
+}
+
+// scrubProgress redraws one line on a terminal, and else logs a line now and then. A short scrub shows nothing.
+type scrubProgress struct {
+	out             io.Writer
+	terminal, block bool
+	start, next     time.Time
+	// before counts what earlier passes removed.
+	before int64
+	drawn  bool
+}
+
+const (
+	progressDelay    = time.Second
+	progressLogEvery = 10 * time.Second
+	clearLine        = "\r\x1b[K"
+)
+
+func (c *scrubCommand) newProgress() *scrubProgress {
+	now := time.Now()
+	return &scrubProgress{out: c.streams.ErrOut, terminal: isTerminal(c.streams.ErrOut), block: c.job.Block, start: now, next: now.Add(progressDelay)}
+}
+
+func (p *scrubProgress) show(done int64) {
+	now := time.Now()
+	switch {
+	case now.Before(p.next):
+	case p.terminal:
+		fmt.Fprint(p.out, clearLine+p.line(p.before+done, now.Sub(p.start)))
+		p.drawn = true
+	default:
+		fmt.Fprintln(p.out, p.line(p.before+done, now.Sub(p.start)))
+		p.next = now.Add(progressLogEvery)
+	}
+}
+
+func (p *scrubProgress) line(done int64, elapsed time.Duration) string {
+	rate, shown := float64(done)/elapsed.Seconds(), elapsed.Round(time.Second)
+	if p.block {
+		return fmt.Sprintf("zeroing: %s in %s (%s/s)", humanize.IBytes(uint64(done)), shown, humanize.IBytes(uint64(rate)))
+	}
+	return fmt.Sprintf("scrubbing: %s removed in %s (%s/s)", humanize.Comma(done), shown, humanize.Comma(int64(rate)))
+}
+
+func (p *scrubProgress) endPass(removed int64) {
+	p.before += removed
+	if p.drawn {
+		fmt.Fprint(p.out, clearLine)
+		p.drawn = false
+	}
+}

@@ -1,0 +1,132 @@
+package scrubber
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+func isDenial(err error) bool { return errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM) }
+
+// accessOf is for reports, where an entry that cannot be examined has its directory's owner.
+func accessOf(d *dir, name string) Access {
+	if info, err := stat(d.fd, name); err == nil {
+		return info.Access
+	}
+	return d.Access
+}
+
+// refusedFile is refused, and spares the rest of a read-only tree.
+func (p *pass) refusedFile(d *dir, name string, err error) leftovers {
+	if errors.Is(err, unix.EROFS) && unix.Faccessat(d.fd, ".", unix.W_OK, unix.AT_EACCESS) != nil {
+		d.readOnly.Store(true)
+		d.freeze(blocked(d.path(), d.Access, ReadOnly, err.Error()))
+		return leftovers{}
+	}
+	return p.refused(d, name, err)
+}
+
+// refused explains why an entry of d could not be removed. If the cause is d itself, it freezes d instead.
+func (p *pass) refused(d *dir, name string, err error) leftovers {
+	cause := IOError
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		return leftovers{}
+	case isDenial(err):
+		return p.denied(d, name, err)
+	case errors.Is(err, unix.EBUSY) && isMountPoint(d.fd, name):
+		return mounted(d, name)
+	case errors.Is(err, unix.EBUSY), errors.Is(err, unix.ETXTBSY):
+		return blocked(d.pathOf(name), accessOf(d, name), Busy, err.Error()+": it is still open somewhere")
+	case errors.Is(err, unix.EROFS):
+		cause = ReadOnly
+	}
+	return blocked(d.pathOf(name), accessOf(d, name), cause, err.Error())
+}
+
+func (p *pass) denied(d *dir, name string, err error) leftovers {
+	access := d.current()
+	if flag := flagOf(d.fd, ""); flag != "" {
+		d.freeze(blocked(d.path(), d.Access, Immutable, fmt.Sprintf("%v: the directory is %s", err, flag)))
+		return leftovers{}
+	}
+	if errors.Is(err, unix.EACCES) && !p.self.may(access, write|search) {
+		d.freeze(locked(d.path(), Lock{Access: access, Need: read | write | search}, fmt.Sprintf("%v: %s has mode %04o", err, d.noun(), d.was)))
+		return leftovers{}
+	}
+
+	path, entry := d.pathOf(name), accessOf(d, name)
+	ours := p.self.owns(access)
+	switch flag := flagOf(d.fd, name); {
+	case flag != "":
+		return blocked(path, entry, Immutable, fmt.Sprintf("%v: it is %s", err, flag))
+	case access.Mode&unix.S_ISVTX != 0 && !ours && !p.self.owns(entry):
+		left := blocked(path, entry, Permission, fmt.Sprintf("%v: %s is sticky", err, d.noun()))
+		left.locks = []Lock{{Access: access, Entry: &Access{UID: entry.UID, GID: entry.GID}}}
+		return left
+	case ours || errors.Is(err, unix.EPERM):
+		return blocked(path, entry, Denied, despiteMode(err))
+	}
+	// An ACL may be the cause, and then d's owner gets through.
+	left := blocked(path, entry, Permission, despiteMode(err))
+	left.locks = []Lock{{Access: access, Need: read | write | search}}
+	return left
+}
+
+// unlisted explains why d could not be opened or read.
+func (p *pass) unlisted(d *dir, err error) leftovers {
+	access := d.current()
+	allowed := p.self.may(access, read|search)
+	switch {
+	case !isDenial(err):
+		return blocked(d.path(), access, IOError, "cannot be listed: "+err.Error())
+	case allowed && p.self.owns(access):
+		return blocked(d.path(), access, Denied, despiteMode(err))
+	case allowed:
+		return locked(d.path(), Lock{Access: access, Need: read | search}, despiteMode(err))
+	}
+	return locked(d.path(), Lock{Access: access, Need: read | search}, fmt.Sprintf("%v: %s has mode %04o", err, d.noun(), d.was))
+}
+
+// wrongMode explains why d does not have the mode that it should.
+func (p *pass) wrongMode(d *dir, mode uint32, err error) leftovers {
+	why := fmt.Sprintf("cannot give %s mode %04o: %v", d.noun(), mode, err)
+	switch flag := flagOf(d.fd, ""); {
+	case flag != "":
+		return blocked(d.path(), d.Access, Immutable, why+": it is "+flag)
+	case isDenial(err):
+		return locked(d.path(), Lock{Access: d.current()}, why)
+	case errors.Is(err, unix.EROFS):
+		return blocked(d.path(), d.Access, ReadOnly, why)
+	}
+	return blocked(d.path(), d.Access, IOError, why)
+}
+
+// summarise names a read-only tree, such as .snapshot, by its top alone.
+func (p *pass) summarise(d *dir, left leftovers) leftovers {
+	if !left.has(ReadOnly) || left.excluded > 0 {
+		return left
+	}
+	if err := p.unlink(d.parent, d.name, unix.AT_REMOVEDIR); errors.Is(err, unix.EROFS) {
+		return blocked(d.path(), d.Access, ReadOnly, err.Error())
+	}
+	return left
+}
+
+func mounted(d *dir, name string) leftovers {
+	return blocked(d.pathOf(name), accessOf(d, name), Mounted, "something is mounted here")
+}
+
+func stillWritten(path string, owner Access) leftovers {
+	return blocked(path, owner, Busy, "directory not empty: something is still writing to it")
+}
+
+func despiteMode(err error) string { return err.Error() + ", though its owner and mode allow it" }
+
+func (d *dir) noun() string {
+	if d.isRoot() {
+		return "the root directory"
+	}
+	return "the directory"
+}

@@ -1,0 +1,86 @@
+package scrubber
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// A worker holds a directory, its parent and the child that it is opening,
+	// which can take two more for a moment.
+	fdsPerWorker = 5
+	// processFDs are left to the standard streams, the runtime and the caller.
+	processFDs = 16
+	maxFDs     = 4096
+
+	// remoteWorkers hide the round trips of a network file system.
+	remoteWorkers = 256
+	// listingBytes are shared among the workers' batches.
+	listingBytes = 16 << 20
+)
+
+// budget bounds a pass's goroutines, descriptors and memory. Nobody waits for
+// it: work that cannot be forked is done in place.
+type budget struct {
+	idle, fds  atomic.Int64
+	batchBytes int
+}
+
+func newBudget(workers, root int) *budget {
+	if workers <= 0 {
+		workers = remoteWorkers
+		if isLocal(root) {
+			workers = 4 * runtime.GOMAXPROCS(0)
+		}
+	}
+	b := &budget{batchBytes: max(listingBytes/workers, 1)}
+	b.idle.Store(int64(workers) - 1)
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil {
+		b.fds.Store(int64(min(limit.Cur, maxFDs)) - processFDs - fdsPerWorker)
+	}
+	return b
+}
+
+// fork runs task in another goroutine, if the budget allows one.
+func (b *budget) fork(tasks *sync.WaitGroup, task func()) bool {
+	if !take(&b.idle, 1) {
+		return false
+	}
+	if !b.takeFDs(fdsPerWorker) {
+		b.idle.Add(1)
+		return false
+	}
+	tasks.Go(func() {
+		task()
+		b.returnFDs(fdsPerWorker)
+		b.idle.Add(1)
+	})
+	return true
+}
+
+// wait lends the caller's place to another worker until tasks are done.
+func (b *budget) wait(tasks *sync.WaitGroup) {
+	b.idle.Add(1)
+	tasks.Wait()
+	b.idle.Add(-1)
+}
+
+func (b *budget) takeFDs(n int64) bool { return take(&b.fds, n) }
+
+func (b *budget) returnFDs(n int64) { b.fds.Add(n) }
+
+func take(pool *atomic.Int64, n int64) bool {
+	for {
+		have := pool.Load()
+		if have < n {
+			return false
+		}
+		if pool.CompareAndSwap(have, have-n) {
+			return true
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package scrubber
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	maxBlockers = 100
+	maxLocks    = 64
+)
+
+// leftovers are what stays in a tree, in bounded space.
+type leftovers struct {
+	excluded, total int64
+	// Kept apart, so that many locked paths cannot crowd out the one that nobody can remove.
+	stuck, locked []Blocker
+	locks         []Lock
+}
+
+func blocked(path string, owner Access, cause Cause, why string) leftovers {
+	b := []Blocker{{Path: path, UID: owner.UID, GID: owner.GID, Cause: cause, Error: why}}
+	if cause == Permission {
+		return leftovers{total: 1, locked: b}
+	}
+	return leftovers{total: 1, stuck: b}
+}
+
+func locked(path string, lock Lock, why string) leftovers {
+	left := blocked(path, lock.Access, Permission, why)
+	left.locks = []Lock{lock}
+	return left
+}
+
+func (l *leftovers) none() bool { return l.excluded == 0 && l.total == 0 }
+
+func (l *leftovers) has(cause Cause) bool {
+	return slices.ContainsFunc(l.stuck, func(b Blocker) bool { return b.Cause == cause })
+}
+
+func (l *leftovers) merge(other leftovers) {
+	l.excluded += other.excluded
+	l.total += other.total
+	l.stuck = appendUpTo(maxBlockers, l.stuck, other.stuck)
+	l.locked = appendUpTo(maxBlockers, l.locked, other.locked)
+	for _, lock := range other.locks {
+		if len(l.locks) < maxLocks && !slices.ContainsFunc(l.locks, lock.equal) {
+			l.locks = append(l.locks, lock)
+		}
+	}
+}
+
+func (l *leftovers) blockers() []Blocker {
+	byPath := func(a, b Blocker) int { return cmp.Compare(a.Path, b.Path) }
+	slices.SortFunc(l.stuck, byPath)
+	slices.SortFunc(l.locked, byPath)
+	return appendUpTo(maxBlockers, append([]Blocker{}, l.stuck...), l.locked)
+}
+
+func appendUpTo(limit int, to, from []Blocker) []Blocker {
+	return append(to, from[:min(len(from), limit-len(to))]...)
+}
+
+func (l Lock) equal(other Lock) bool {
+	if l.Entry != nil && other.Entry != nil && *l.Entry == *other.Entry {
+		other.Entry = l.Entry
+	}
+	return l == other
+}

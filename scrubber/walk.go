@@ -1,0 +1,200 @@
+package scrubber
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// maxScans allows for a server that skips half of a listing each time,
+	// and ends a race against a live writer.
+	maxScans = 64
+	// filesPerTask is worth a goroutine. The kernel serialises unlinks within
+	// a directory, but frees each file's blocks outside that lock.
+	filesPerTask = 2048
+	// levelsPerStack keeps any depth within Go's limit on one goroutine's stack.
+	levelsPerStack = 4096
+)
+
+// pass is one walk of a tree.
+type pass struct {
+	Options
+	*meter
+	ctx     context.Context
+	abort   context.CancelCauseFunc
+	exclude globs
+	self    identity
+	budget  *budget
+
+	changed        atomic.Int64
+	holding, owner atomic.Bool
+}
+
+// empty removes what it can from d. It trusts a scan in which nothing had to
+// stay, since rmdir will tell; to prove, it scans until a scan removes nothing.
+func (p *pass) empty(d *dir, prove bool) leftovers {
+	if d.UID == p.self.uid {
+		p.owner.Store(true)
+	}
+	for range maxScans {
+		err := p.scan(d)
+		left := d.leftovers()
+		if err != nil {
+			left.merge(p.unlisted(d, err))
+			return left
+		}
+		if !d.shrank.Load() || p.ctx.Err() != nil || !prove && left.none() {
+			return left
+		}
+	}
+	left := d.leftovers()
+	left.merge(stillWritten(d.path(), d.Access))
+	return left
+}
+
+// scan lists d once, and tries to remove each entry.
+func (p *pass) scan(d *dir) error {
+	if err := d.rewind(); err != nil {
+		return err
+	}
+	defer p.budget.wait(&d.tasks)
+	for more := true; more && p.proceed(d); {
+		var b batch
+		err := p.insist(d, func() (err error) {
+			b, err = p.list(d)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		more = b.more
+		p.removeFiles(d, b.files)
+		p.removeDirs(d, b.dirs)
+	}
+	return nil
+}
+
+func (p *pass) proceed(d *dir) bool { return p.ctx.Err() == nil && !d.readOnly.Load() }
+
+func (p *pass) removeFiles(d *dir, files []entry) {
+	for part := range slices.Chunk(files, filesPerTask) {
+		task := func() {
+			for _, file := range part {
+				if p.proceed(d) {
+					p.removeFile(d, file.name)
+				}
+			}
+		}
+		if len(part) < filesPerTask || !p.budget.fork(&d.tasks, task) {
+			task()
+		}
+	}
+}
+
+func (p *pass) removeFile(d *dir, name string) {
+	if d.frozen.Load() {
+		return
+	}
+	if err := p.unlink(d, name, 0); err != nil {
+		d.keepFile(p.refusedFile(d, name, err))
+	}
+}
+
+func (p *pass) removeDirs(d *dir, dirs []entry) {
+	for i, sub := range dirs {
+		if !p.proceed(d) {
+			return
+		}
+		forked := i < len(dirs)-1 && p.budget.fork(&d.tasks, func() { d.keepDir(sub.name, p.removeDir(d, sub.name, true)) })
+		if !forked {
+			descend(d.depth, func() { d.keepDir(sub.name, p.removeDir(d, sub.name, false)) })
+		}
+	}
+}
+
+func descend(depth int, task func()) {
+	if (depth+1)%levelsPerStack != 0 {
+		task()
+		return
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		task()
+	}()
+	<-done
+}
+
+// removeDir removes a directory of parent's with all that is in it.
+func (p *pass) removeDir(parent *dir, name string, forked bool) leftovers {
+	for _, prove := range []bool{false, true} {
+		d, err := p.enter(parent, name, forked)
+		if err != nil {
+			return p.removeUnopened(parent, name, err)
+		}
+		left := p.settle(d, p.empty(d, prove))
+		p.release(d)
+		if p.ctx.Err() != nil {
+			return left
+		}
+		if !left.none() {
+			return p.summarise(d, left)
+		}
+		switch err := p.unlink(parent, name, unix.AT_REMOVEDIR); {
+		case err == nil:
+			return leftovers{}
+		case !errors.Is(err, unix.ENOTEMPTY) && !errors.Is(err, unix.EEXIST):
+			return p.refused(parent, name, err)
+		}
+	}
+	return stillWritten(parent.pathOf(name), accessOf(parent, name))
+}
+
+// removeUnopened tries rmdir all the same: an empty directory needs no right of its own.
+func (p *pass) removeUnopened(parent *dir, name string, openErr error) leftovers {
+	switch {
+	case errors.Is(openErr, unix.ENOENT):
+		return leftovers{}
+	case errors.Is(openErr, unix.ENOTDIR), errors.Is(openErr, unix.ELOOP):
+		p.removeFile(parent, name) // Replaced since it was listed.
+		return leftovers{}
+	case errors.Is(openErr, unix.EXDEV):
+		return mounted(parent, name)
+	}
+	if p.DryRun == nil {
+		err := p.unlink(parent, name, unix.AT_REMOVEDIR)
+		if err == nil {
+			return leftovers{}
+		}
+		if isDenial(err) && !p.self.may(parent.current(), write|search) {
+			p.refused(parent, name, err)
+		}
+	}
+	info, err := stat(parent.fd, name)
+	if err != nil {
+		return p.refused(parent, name, err)
+	}
+	return p.unlisted(newDir(parent, name, closed, info), openErr)
+}
+
+// unlink removes one entry. One that has gone already is no error.
+func (p *pass) unlink(d *dir, name string, flags int) error {
+	defer p.calls.Add(1)
+	if p.DryRun != nil {
+		p.DryRun(d.pathOf(name))
+		p.done.Add(1)
+		return nil
+	}
+	err := p.insist(d, func() error { return unix.Unlinkat(d.fd, name, flags) })
+	if err == nil {
+		p.done.Add(1)
+	} else if !errors.Is(err, unix.ENOENT) {
+		return err
+	}
+	d.shrank.Store(true)
+	return nil
+}
