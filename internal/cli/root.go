@@ -32,6 +32,7 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 	root.AddCommand(
 		newScrubCommand(streams),
 		newControllerCommand(streams),
+		newDoctorCommand(streams),
 	)
 	return root
 }

@@ -8,6 +8,8 @@ import (
 	"k8s.io/utils/ptr"
 )
 
+const attachFails = "attaching to node %s fails: %s"
+
 // blind reports that the volume's attachments cannot be seen.
 func (u use) blind() bool { return u.pv == nil || !u.Checked(Attachments) }
 
@@ -74,22 +76,21 @@ func (u use) attachFailedByEvent() *Finding {
 }
 
 func (u use) attachError(message string) *Finding {
-	const evidence = "attaching to node %s fails: %s"
 	sign := recognize(attachSigns, message)
 	switch {
 	case sign == nil:
-		f := cmp.Or(u.driverMissing(), u.nodeFull(), found(Unrecognized, Unknown, evidence, u.node(), message).
+		f := cmp.Or(u.driverMissing(), u.nodeFull(), found(Unrecognized, Unknown, attachFails, u.node(), message).
 			remedy("Kubernetes keeps trying. The driver's controller logs say more", u.describePod()))
 		if f.Cause != Unrecognized {
-			f.also(evidence, u.node(), message)
+			f.also(attachFails, u.node(), message)
 		}
 		return f
 	case sign.cause == ForgottenAttachment && len(u.otherNodes()) > 0 && !u.namesStranger(message):
 		return u.contention()
 	case sign.cause == ForgottenAttachment:
-		return u.forgotten(message).also(evidence, u.node(), message)
+		return u.forgotten(message)
 	}
-	return u.bySign(sign, evidence, u.node(), message)
+	return u.bySign(sign, attachFails, u.node(), message)
 }
 
 func (u use) bySign(sign *sign, format string, args ...any) *Finding {

@@ -96,9 +96,9 @@ func (u use) leaving(node string, holder *corev1.Pod) *Finding {
 }
 
 // notLetGo explains a volume that stays on a node, whether or not a pod waits for it.
-func (s *Snapshot) notLetGo(pv *corev1.PersistentVolume) *Finding {
+func (s *Snapshot) notLetGo(pv *corev1.PersistentVolume, nodes []string) *Finding {
 	d := s.diskOf(pv)
-	for _, node := range sortedSet(d.attachedNodes(), d.inUseOn) {
+	for _, node := range nodes {
 		holder := s.holderOn(node, pv)
 		f := s.stuckOn(node, holder, d)
 		if released := pv.Status.LastPhaseTransitionTime; f == nil && holder == nil &&
@@ -110,7 +110,7 @@ func (s *Snapshot) notLetGo(pv *corev1.PersistentVolume) *Finding {
 			return heldBy(f, node, holder)
 		}
 	}
-	return nil
+	return s.unfinishedDetach(pv, d)
 }
 
 // stuckOn says why node does not let go of a disk. The holder may be nil.
@@ -118,6 +118,8 @@ func (s *Snapshot) stuckOn(node string, holder *corev1.Pod, d disk) *Finding {
 	switch va := d.attachmentOn(node); {
 	case va != nil && va.DeletionTimestamp != nil:
 		return s.detaching(va)
+	case outOfService(s.Node(node)):
+		return nil // Kubernetes is about to remove the node's pods and detach.
 	case s.nodeDown(node):
 		return s.holderNodeDown(node, holder)
 	case holder == nil || holder.DeletionTimestamp == nil || !s.older(holder.DeletionTimestamp.Time, patience):

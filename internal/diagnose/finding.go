@@ -13,7 +13,7 @@ const maxEvidence = 600
 // Finding is one reason why a pod cannot use a volume. Its text is safe to print.
 type Finding struct {
 	Namespace string `json:"namespace"`
-	// Pod is empty when no pod waits for the volume.
+	// Pod is empty when no pod waits for the volume or holds it.
 	Pod string `json:"pod"`
 	// Volume names the PersistentVolume. Where there is none, it names the claim, or else the pod's volume.
 	Volume     string     `json:"volume"`

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/pvkeeper/pvkeeper/internal/text"
 )
 
@@ -74,9 +76,26 @@ func (u use) forgotten(message string) *Finding {
 		f = found(ForgottenAttachment, Likely, "the disk is attached to machine %s", machine).
 			remedy("Ask an administrator to run this, with that machine's node", detach+"NODE")
 	}
+	f.also(attachFails, u.node(), message)
+	if !u.older(waitingSince(u.pod), patience) {
+		f.also("if the disk has only just left that machine, its detach may yet finish")
+	}
 	if u.blind() {
 		f.Confidence = Likely
 	}
 	f.HolderNode = text.Cut(machine, maxEvidence)
 	return f
+}
+
+// unfinishedDetach finds an attachment that doctor has made, and that neither doctor nor Kubernetes is going to delete.
+func (s *Snapshot) unfinishedDetach(pv *corev1.PersistentVolume, d disk) *Finding {
+	for _, va := range d.attachments {
+		if node := va.Spec.NodeName; !slices.Contains(d.attachedNodes(), node) && s.holderOn(node, pv) == nil {
+			f := found(ForgottenAttachment, Proven, "a detach from node %s was begun and not finished", node).
+				remedy("Finish it", "pvkeeper doctor -A --fix --detach-from "+node)
+			f.Volume = pv.Name
+			return heldBy(f, node, nil)
+		}
+	}
+	return nil
 }

@@ -9,6 +9,9 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 )
 
+// DetachLabel marks a VolumeAttachment that doctor has made in order to delete it.
+const DetachLabel = "pvkeeper.io/detach"
+
 // Holders is everything that has a hold on one volume, through any PV with its VolumeID.
 type Holders struct {
 	// Pods use the volume and have not finished. Some may be unscheduled or terminating.
@@ -79,7 +82,7 @@ func (s *Snapshot) Holders(pv *corev1.PersistentVolume) Holders {
 		needed = append(needed, Volumes, Attachments, Nodes)
 	}
 	h.Unchecked = slices.DeleteFunc(needed, func(kind Kind) bool { return s.Checked(kind) })
-	h.Stuck = s.notLetGo(pv)
+	h.Stuck = s.notLetGo(pv, sortedSet(d.attachedNodes(), d.inUseOn))
 	return h
 }
 
@@ -132,9 +135,12 @@ func (s *Snapshot) holderOn(node string, pv *corev1.PersistentVolume) *corev1.Po
 
 // attachedNodes leaves out volumesInUse, which also lists volumes that a node only wants.
 func (d disk) attachedNodes() []string {
-	nodes := make([]string, len(d.attachments))
-	for i, va := range d.attachments {
-		nodes[i] = va.Spec.NodeName
+	var nodes []string
+	for _, va := range d.attachments {
+		// What an interrupted doctor has left is no sign that Kubernetes knows of the attachment.
+		if va.Labels[DetachLabel] == "" || va.DeletionTimestamp != nil {
+			nodes = append(nodes, va.Spec.NodeName)
+		}
 	}
 	return sortedSet(nodes, d.attachedTo)
 }

@@ -86,6 +86,11 @@ func NodeReady(node *corev1.Node) bool {
 	})
 }
 
+func outOfService(node *corev1.Node) bool {
+	return node != nil && !NodeReady(node) &&
+		slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeOutOfService })
+}
+
 // lastWritten stands in for the time of attaching, which a VolumeAttachment does not record.
 func lastWritten(va *storagev1.VolumeAttachment) time.Time {
 	last := va.CreationTimestamp.Time

@@ -13,13 +13,14 @@ import (
 
 // DeploymentOf returns the Deployment that controls pod, or nil.
 func (s *Snapshot) DeploymentOf(pod *corev1.Pod) *appsv1.Deployment {
-	if rs := s.replicaSetOf(pod); rs != nil {
+	if rs := s.ReplicaSetOf(pod); rs != nil {
 		return s.deployments.get(rs.Namespace, controllerName(rs, "Deployment"))
 	}
 	return nil
 }
 
-func (s *Snapshot) replicaSetOf(pod *corev1.Pod) *appsv1.ReplicaSet {
+// ReplicaSetOf returns the ReplicaSet that controls pod, or nil.
+func (s *Snapshot) ReplicaSetOf(pod *corev1.Pod) *appsv1.ReplicaSet {
 	return s.replicaSets.get(pod.Namespace, controllerName(pod, "ReplicaSet"))
 }
 
@@ -42,8 +43,8 @@ func (u use) rollout(holder *corev1.Pod) (f *Finding, rolling bool) {
 	if d == nil || d != u.DeploymentOf(holder) {
 		return nil, false
 	}
-	old := u.replicaSetOf(holder)
-	if revision(old) > revision(u.replicaSetOf(u.pod)) || ptr.Deref(old.Spec.Replicas, 1) == 0 || !keepsOldPods(d) {
+	old := u.ReplicaSetOf(holder)
+	if revision(old) > revision(u.ReplicaSetOf(u.pod)) || ptr.Deref(old.Spec.Replicas, 1) == 0 || !keepsOldPods(d) {
 		return nil, true
 	}
 	return u.deadlock(Proven, d.Name, holder).

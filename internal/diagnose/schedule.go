@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/go-logr/logr"
@@ -83,6 +82,11 @@ func (u use) wrongNode() *Finding {
 		remedy("Run the pod on a node that the volume allows", "kubectl describe pv "+u.pv.Name)
 }
 
+// Fits reports that the scheduler could put pod on node, going by the node's health, taints and labels alone.
+func (s *Snapshot) Fits(pod *corev1.Pod, node *corev1.Node) bool {
+	return accepts(node, pod) && !slices.ContainsFunc(s.usesOf(pod), func(u use) bool { return u.pv != nil && !reaches(node, u.pv) })
+}
+
 func reaches(node *corev1.Node, pv *corev1.PersistentVolume) bool {
 	if pv.Spec.NodeAffinity == nil || pv.Spec.NodeAffinity.Required == nil {
 		return true
@@ -103,5 +107,5 @@ func (u use) noFreeSlot() *Finding {
 		return nil
 	}
 	return found(AttachLimit, Proven, "the scheduler says: %s", u.schedulerSays()).
-		remedy("Add a node, or move pods with disks off the full ones", fmt.Sprintf("kubectl get %s", Attachments))
+		remedy("Add a node, or move pods with disks off the full ones", "kubectl get volumeattachments")
 }

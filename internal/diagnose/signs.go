@@ -20,7 +20,7 @@ var (
 	diskMissing = sign{
 		DiskMissing, []string{
 			"InvalidVolume.NotFound", "could not find disk", "could not find volume", "volume not found", "disk not found",
-			"volume does not exist", "is not found", "was not found", "could not be found", "RBD image not found",
+			"volume does not exist", "was not found", "RBD image not found",
 		},
 		"The storage system has no such disk. Restore it, or re-create the PV with the right volumeHandle",
 	}
@@ -35,14 +35,14 @@ var attachSigns = []sign{
 		BackendBusy, []string{
 			"current status is reserved", "current status is detaching", "current status is attaching", "was attaching", "was detaching",
 			"AttachDiskWhileBeingDetached", "throttl", "TooManyRequests", "RequestLimitExceeded", "rateLimitExceeded", "rate limit",
-			"code = Aborted", "resourceNotReady",
+			"code = Aborted", "resourceNotReady", "due to backoff condition",
 		},
 		"The storage system has not finished an earlier request, or is throttling. Wait: Kubernetes retries, and new pods only add load",
 	},
 	{
 		ForgottenAttachment, []string{
 			"is attached to VM", "already attached to node", "is already being used by", "is attached to a different instance",
-			"The resource 'volume' is in use", "VolumeInUse",
+			"The resource 'volume' is in use", "VolumeInUse", "already attached to a server",
 		}, "",
 	},
 	{
@@ -52,15 +52,16 @@ var attachSigns = []sign{
 	},
 	{NoReachableNode, []string{"ZoneMismatch", "is not in the same zone", "must be in the same zone"}, "The disk is in another zone than the node. Give the PV a node affinity for its zone"},
 	{VolumeDeleting, []string{"is marked for deletion"}, "The PV is being deleted. To keep the data, set its reclaim policy to Retain, then re-create it and its claim"},
+	{AttacherSilent, []string{"timed out waiting for external-attacher"}, "Check that the CSI driver's controller runs, and read its csi-attacher's log"},
 	// A missing machine is worded like a missing disk, and must not stall anything.
-	{Unrecognized, []string{"InvalidInstanceID", "instance not found", "could not find instance", "failed to get azure instance", "/instances/"}, "Kubernetes keeps trying. Check that the node's machine still exists"},
+	{Unrecognized, []string{"InvalidInstanceID", "instance not found", "could not find instance", "failed to get azure instance", "/instances/", "Compute/virtualMachines/"}, "Kubernetes keeps trying. Check that the node's machine still exists"},
 	staleWatcher, driverMissing, diskMissing,
 }
 
 var mountSigns = []sign{
 	staleWatcher, driverMissing,
 	{DiskMissing, []string{"InvalidVolume.NotFound", "RBD image not found"}, diskMissing.advice},
-	{DeviceMissing, []string{"Failed to find device path"}, "The disk is attached, but its device has not appeared on the node. Move the pod, which attaches it anew"},
+	{DeviceMissing, []string{"Failed to find device path", "not attached to node"}, "The disk is attached, but its device has not appeared on the node. Move the pod, which attaches it anew"},
 	{MountFailing, []string{"mount point busy", "already mounted"}, "The device is still mounted or held on the node, often by multipathd. Release it there"},
 	{MountFailing, []string{"'fsck' found errors", "UNEXPECTED INCONSISTENCY", "Structure needs cleaning"}, "The file system is damaged. Take a snapshot of the disk, then repair it by hand"},
 	{MountFailing, []string{"access denied by server"}, "The NFS server refuses this node. Check the export's path and its list of clients"},

@@ -50,6 +50,7 @@ type Objects struct {
 type Snapshot struct {
 	Objects
 
+	pods        index[corev1.Pod]
 	claims      index[corev1.PersistentVolumeClaim]
 	volumes     index[corev1.PersistentVolume]
 	nodes       index[corev1.Node]
@@ -80,6 +81,7 @@ type driverOnNode struct{ driver, node string }
 func NewSnapshot(objects Objects) *Snapshot {
 	s := &Snapshot{
 		Objects:     objects,
+		pods:        newIndex(objects.Pods),
 		claims:      newIndex(objects.Claims),
 		volumes:     newIndex(objects.Volumes),
 		nodes:       newIndex(objects.Nodes),
@@ -99,6 +101,14 @@ func NewSnapshot(objects Objects) *Snapshot {
 func (s *Snapshot) Checked(kinds ...Kind) bool {
 	return !slices.ContainsFunc(kinds, func(k Kind) bool { return slices.Contains(s.Unchecked, k) })
 }
+
+// Claim returns the claim of that name, or nil.
+func (s *Snapshot) Claim(namespace, name string) *corev1.PersistentVolumeClaim {
+	return s.claims.get(namespace, name)
+}
+
+// Pod returns the pod of that name, or nil.
+func (s *Snapshot) Pod(namespace, name string) *corev1.Pod { return s.pods.get(namespace, name) }
 
 // Volume returns the PersistentVolume of that name, or nil.
 func (s *Snapshot) Volume(name string) *corev1.PersistentVolume { return s.volumes.get("", name) }
@@ -156,6 +166,9 @@ func (s *Snapshot) indexNodeStatus(node *corev1.Node) {
 	for _, attached := range node.Status.VolumesAttached {
 		d := s.addDisk(attached.Name)
 		d.attachedTo = append(d.attachedTo, node.Name)
+	}
+	if outOfService(node) {
+		return // Only the kubelet writes volumesInUse, and an administrator has vouched that it is off.
 	}
 	for _, id := range node.Status.VolumesInUse {
 		d := s.addDisk(id)

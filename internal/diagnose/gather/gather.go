@@ -2,6 +2,7 @@ package gather
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -13,6 +14,9 @@ import (
 
 	"github.com/pvkeeper/pvkeeper/internal/diagnose"
 )
+
+// ErrNoPods is ForNamespace's answer to a reader who may not list pods, and so could explain none.
+var ErrNoPods = errors.New("no right to list pods")
 
 // ForVolume reads what Snapshot.Holders needs for pv. For a volume that never
 // attaches, that is the pods and claims of one namespace.
@@ -64,6 +68,9 @@ func ForPod(ctx context.Context, api client.Reader, pod *corev1.Pod, now time.Ti
 func ForNamespace(ctx context.Context, api client.Reader, namespace string, now time.Time) (*diagnose.Snapshot, error) {
 	r := newReader(api, now)
 	r.users(ctx, namespace)
+	if slices.Contains(r.Unchecked, diagnose.Pods) {
+		return nil, ErrNoPods
+	}
 	r.disks(ctx)
 	r.drivers(ctx)
 	r.workloads(ctx, namespace)

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pvkeeper/pvkeeper/internal/diagnose"
+	"github.com/pvkeeper/pvkeeper/internal/diagnose/gather"
+	"github.com/pvkeeper/pvkeeper/internal/remedy"
+	"github.com/pvkeeper/pvkeeper/internal/text"
+)
+
+// doctorReport is doctor's result.
+type doctorReport struct {
+	diagnose.Survey
+	Unchecked []string     `json:"unchecked"`
+	Fixes     []remedy.Fix `json:"fixes,omitempty"`
+	// Cordoned names the nodes that an unfinished detach had cordoned when doctor looked.
+	Cordoned []string `json:"cordoned,omitempty"`
+
+	subject  string
+	snapshot *diagnose.Snapshot
+}
+
+func newDoctorReport(ctx context.Context, api client.Reader, subject string, scope diagnose.Scope) (*doctorReport, error) {
+	snapshot, err := gather.ForNamespace(ctx, api, scope.Namespace, time.Now())
+	if err != nil {
+		return nil, fmt.Errorf("cannot examine %s: %w", subject, err)
+	}
+	report := &doctorReport{
+		Survey: snapshot.Survey(scope), Unchecked: []string{}, Cordoned: remedy.LeftCordoned(snapshot),
+		subject: subject, snapshot: snapshot,
+	}
+	for _, kind := range snapshot.Unchecked {
+		report.Unchecked = append(report.Unchecked, string(kind))
+	}
+	return report, nil
+}
+
+func (r *doctorReport) print(w io.Writer) {
+	for _, f := range r.Findings {
+		printFinding(w, f)
+	}
+	pods := text.Count(r.Pods, "pod", "pods")
+	switch {
+	case len(r.Findings) > 0:
+		fmt.Fprintf(w, "%s in %s (%s).\n", text.Count(len(r.Findings), "problem", "problems"), text.Line(r.subject), pods)
+	case len(r.Starting) > 0:
+		fmt.Fprintf(w, "No volume is at fault so far in %s (%s).\n", text.Line(r.subject), pods)
+	default:
+		fmt.Fprintf(w, "No pod is stuck on a volume in %s (%s).\n", text.Line(r.subject), pods)
+	}
+	if len(r.Starting) > 0 {
+		fmt.Fprintf(w, "Not started yet; if that lasts, run doctor again: %s\n", firstFew(r.Starting))
+	}
+	if len(r.Unchecked) > 0 {
+		fmt.Fprintf(w, "Not checked, for lack of rights: %s\n", strings.Join(r.Unchecked, ", "))
+	}
+	for _, node := range r.Cordoned {
+		fmt.Fprintf(w, "Node %s is cordoned for a detach. If that was interrupted: pvkeeper doctor -A --fix --detach-from %[1]s\n", node)
+	}
+}
+
+func firstFew(names []string) string {
+	const few = 5
+	if len(names) <= few {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:few], ", "), len(names)-few)
+}
+
+func printFinding(w io.Writer, f diagnose.Finding) {
+	subject := "volume " + f.Volume
+	if f.Pod != "" {
+		subject = "pod " + f.Namespace + "/" + f.Pod + ", " + subject
+	}
+	fmt.Fprintf(w, "%s: %s (%s)\n", text.Line(subject), f.Cause, f.Confidence)
+	for _, line := range f.Evidence {
+		fmt.Fprintf(w, "  - %s\n", line)
+	}
+	fmt.Fprintf(w, "  %s\n    %s\n\n", f.Advice(), text.Line(f.Command))
+}
+
+func printFix(w io.Writer, fix remedy.Fix) {
+	object := fix.Object
+	if fix.Namespace != "" {
+		object += " in namespace " + fix.Namespace
+	}
+	if fix.Refused != "" {
+		fmt.Fprintf(w, "\n%s\n", text.Line("Not changing "+object+": "+fix.Refused))
+		return
+	}
+	fmt.Fprintf(w, "\nTo fix %s:\n", text.Line(object))
+	for _, step := range fix.Change {
+		fmt.Fprintf(w, "  - %s\n", text.Line(step))
+	}
+	fmt.Fprintf(w, "  %s\n", text.Line(fix.Effect))
+}

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pvkeeper/pvkeeper/internal/diagnose"
+)
+
+// doctorTarget is the object that doctor was asked about.
+type doctorTarget struct {
+	kind, name string
+	object     client.Object
+}
+
+func parseDoctorTarget(arg string) (*doctorTarget, error) {
+	kind, name, hasKind := strings.Cut(arg, "/")
+	if !hasKind {
+		kind, name = "pod", arg
+	}
+	kind, _, _ = strings.Cut(strings.ToLower(kind), ".") // kubectl prints deployment.apps/NAME.
+	for _, known := range []struct {
+		kind, short string
+		object      client.Object
+	}{
+		{"pod", "po", &corev1.Pod{}},
+		{"deployment", "deploy", &appsv1.Deployment{}},
+		{"statefulset", "sts", &appsv1.StatefulSet{}},
+		{"daemonset", "ds", &appsv1.DaemonSet{}},
+		{"replicaset", "rs", &appsv1.ReplicaSet{}},
+		{"job", "job", &batchv1.Job{}},
+		{"persistentvolumeclaim", "pvc", &corev1.PersistentVolumeClaim{}},
+	} {
+		if name != "" && slices.Contains([]string{known.kind, known.kind + "s", known.short}, kind) {
+			return &doctorTarget{kind: known.kind, name: name, object: known.object}, nil
+		}
+	}
+	return nil, usagef("cannot examine %q: give POD, or KIND/NAME with pod, deployment, statefulset, daemonset, replicaset, job or pvc", arg)
+}
+
+func (t *doctorTarget) String() string { return t.kind + "/" + t.name }
+
+// pods returns the test for a pod of the target.
+func (t *doctorTarget) pods(ctx context.Context, api client.Reader, namespace string) (func(*corev1.Pod) bool, error) {
+	if err := api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: t.name}, t.object); err != nil {
+		return nil, fmt.Errorf("in namespace %s: %w", namespace, err)
+	}
+	switch object := t.object.(type) {
+	case *appsv1.Deployment:
+		return selected(object.Spec.Selector)
+	case *appsv1.StatefulSet:
+		return selected(object.Spec.Selector)
+	case *appsv1.DaemonSet:
+		return selected(object.Spec.Selector)
+	case *appsv1.ReplicaSet:
+		return selected(object.Spec.Selector)
+	case *batchv1.Job:
+		return selected(object.Spec.Selector)
+	case *corev1.PersistentVolumeClaim:
+		return func(pod *corev1.Pod) bool { return slices.Contains(diagnose.ClaimNames(pod), t.name) }, nil
+	}
+	return func(pod *corev1.Pod) bool { return pod.Name == t.name }, nil
+}
+
+func selected(by *metav1.LabelSelector) (func(*corev1.Pod) bool, error) {
+	selector, err := metav1.LabelSelectorAsSelector(by)
+	return func(pod *corev1.Pod) bool { return selector.Matches(labels.Set(pod.Labels)) }, err
+}
