@@ -66,9 +66,12 @@ func Run(options Options, use func(*Cluster) int) int {
 	return code
 }
 
+// Rerun reports whether this is the program that Run has started again, in which main must get to Run once more.
+func Rerun() bool { return os.Getenv(roleVariable) != "" && os.Getpid() == 1 }
+
 func run(options Options, use func(*Cluster) int) (int, error) {
 	switch role := os.Getenv(roleVariable); {
-	case role == "" || os.Getpid() != 1:
+	case !Rerun():
 		if err := prepare(); err != nil {
 			return 0, err
 		}

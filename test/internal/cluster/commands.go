@@ -73,15 +73,22 @@ func (s *Sandbox) Command(name string, args ...string) *exec.Cmd {
 // As returns the sandbox with a service account's rights, for its commands, Client and Config.
 func (s *Sandbox) As(namespace, serviceAccount string) *Sandbox {
 	s.t.Helper()
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}
-	token, err := s.Clientset.CoreV1().ServiceAccounts(namespace).CreateToken(context.Background(), serviceAccount, request, metav1.CreateOptions{})
-	require.NoError(s.t, err)
-
-	limited := &Cluster{Config: rest.CopyConfig(s.Config), Clientset: s.Clientset, Nodes: s.Nodes}
-	limited.Config.BearerToken = token.Status.Token
+	limited := &Cluster{Config: s.ConfigAs(s.t, namespace, serviceAccount), Clientset: s.Clientset, Nodes: s.Nodes}
+	var err error
 	limited.Client, err = client.NewWithWatch(limited.Config, client.Options{Scheme: s.Client.Scheme(), Mapper: s.Client.RESTMapper()})
 	require.NoError(s.t, err)
 	return &Sandbox{Cluster: limited, Namespace: s.Namespace, t: s.t, made: s.made, kubeconfig: s.writeKubeconfig(limited.Config)}
+}
+
+// ConfigAs returns a service account's configuration.
+func (c *Cluster) ConfigAs(t T, namespace, serviceAccount string) *rest.Config {
+	t.Helper()
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}
+	token, err := c.Clientset.CoreV1().ServiceAccounts(namespace).CreateToken(context.Background(), serviceAccount, request, metav1.CreateOptions{})
+	require.NoError(t, err)
+	config := rest.CopyConfig(c.Config)
+	config.BearerToken = token.Status.Token
+	return config
 }
 
 func (s *Sandbox) writeKubeconfig(config *rest.Config) string {

@@ -25,7 +25,7 @@ func (s *Sandbox) explain() string {
 	}{
 		{podLogs(s.Namespace), "", 15},
 		{podLogs(SystemNamespace), s.Namespace, 40},
-		{logFile("*"), s.Namespace, 5},
+		{logFile("*"), s.Namespace, 10},
 	} {
 		files, _ := filepath.Glob(logs.pattern)
 		for _, file := range files {

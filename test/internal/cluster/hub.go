@@ -114,7 +114,6 @@ func furnishHub() error {
 		os.Setenv("KUBECACHEDIR", state("kubecache")),
 		os.Setenv("no_proxy", "*"),
 		os.Setenv("NO_PROXY", "*"),
-		os.Unsetenv(roleVariable),
 		configureNetwork(hubNetwork),
 	)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,6 +75,24 @@ func Pod(name, script string, claims ...string) *corev1.Pod {
 	}
 	spec.Containers = []corev1.Container{container}
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
+}
+
+// Frontend describes an nginx that serves the current release of a claim. Its pods have the label app=NAME.
+func Frontend(name, claim string, replicas int32) *appsv1.Deployment {
+	labels := map[string]string{"app": name}
+	spec := Pod(name, "", claim).Spec
+	spec.RestartPolicy = corev1.RestartPolicyAlways
+	spec.Containers[0] = corev1.Container{Name: "nginx", Image: NginxImage, VolumeMounts: []corev1.VolumeMount{
+		{Name: claim, MountPath: "/usr/share/nginx/html", SubPath: "current", ReadOnly: true},
+	}}
+	return &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: appsv1.DeploymentSpec{
+			Replicas: &replicas,
+			Selector: &metav1.LabelSelector{MatchLabels: labels},
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: spec},
+		},
+	}
 }
 
 // Pods lists the sandbox's pods that have the given labels and are not being deleted.

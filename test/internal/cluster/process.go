@@ -24,7 +24,7 @@ func command(name string, args ...string) *exec.Cmd {
 }
 
 func startProcess(name string, cmd *exec.Cmd) (*process, error) {
-	log, err := os.OpenFile(logFile(name), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
+	log, err := OpenLog(name)
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +56,11 @@ func (p *process) whileRunning(check func() error) error {
 			return check()
 		}
 	})
+}
+
+// OpenLog opens a log of the cluster. A failed test shows the lines of it that name its sandbox.
+func OpenLog(name string) (*os.File, error) {
+	return os.OpenFile(logFile(name), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
 }
 
 func logFile(name string) string { return state("log", name+".log") }
