@@ -4,7 +4,7 @@ export GOFLAGS := -buildvcs=false -trimpath -tags=disable_grpc_modules
 
 # Programs that the PATH lacks are installed here.
 export PVKEEPER_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pvkeeper/tools
-export PATH := $(PATH):/usr/sbin:/sbin:$(PVKEEPER_TOOLS)/bin
+export PATH := $(PVKEEPER_TOOLS)/bin:$(PATH):/usr/sbin:/sbin
 # Through env, because some makes look for a command in the PATH that they started with.
 RUN := env
 NEED := GOOS= GOARCH= go -C test run ./cmd/tools
@@ -35,16 +35,17 @@ test: ## Run every test, as root on Linux
 
 demo: ## Show a recycle and a sync, on a real cluster where one can start
 	@echo 'Building pvkeeper and its demo. The first build takes a few minutes.'
-	@go -C test build -ldflags '-s -w' -o ../bin/demo ./cmd/demo
+	@go build -ldflags '$(LDFLAGS)' -o bin/pvkeeper ./cmd/pvkeeper
+	@go -C test build -ldflags '$(LDFLAGS)' -o ../bin/demo ./cmd/demo
 	@bin/demo
 
 bench: ## Run the benchmarks, as root on Linux
 	@$(NEED) test bench
-	go -C test test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 90m $(TESTFLAGS) ./scrub ./sync ./e2e
+	go -C test test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 90m $(TESTFLAGS) ./scrub ./sync ./e2e ./stress
 
 soak: ## Run SOAK_CYCLES scrubs and syncs under chaos; SOAK_SEED repeats a run's faults
 	@$(NEED) test
-	go -C test test ./e2e -count=1 -v -timeout 0 -run '^TestChaos$$' -chaos.cycles=$(SOAK_CYCLES) -chaos.seed=$(or $(SOAK_SEED),0)
+	go -C test test ./stress -count=1 -v -timeout 0 -run '^TestChaos$$' -chaos.cycles=$(SOAK_CYCLES) -chaos.seed=$(or $(SOAK_SEED),0)
 
 generate: ## Rewrite the generated files
 	@$(NEED) generate

@@ -18,6 +18,8 @@ type tool struct {
 	program string
 	// elsewhere are directories to look in besides the PATH.
 	elsewhere []string
+	// sameVersionAs names a program that this one must match. If that is the cache's, so is this.
+	sameVersionAs string
 
 	debian string
 	// unpack takes a server from its Debian package without installing that, which would start it as a service.
@@ -77,6 +79,6 @@ var catalog = map[string][]tool{
 }
 
 func kubernetes(program, part string) tool {
-	return tool{program: program, conda: "kubernetes-" + part + "=" + kubernetesVersion,
+	return tool{program: program, sameVersionAs: "kube-apiserver", conda: "kubernetes-" + part + "=" + kubernetesVersion,
 		release: besideSum("https://dl.k8s.io/release/v"+kubernetesVersion+"/bin/linux/"+runtime.GOARCH+"/"+program, ".sha256")}
 }

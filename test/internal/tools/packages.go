@@ -27,8 +27,10 @@ func (in installer) fromDebian(missing []tool) error {
 	if _, err := exec.LookPath("apt-get"); err != nil || os.Geteuid() != 0 {
 		return fmt.Errorf("run this as root on Debian, or install what Debian calls %s", strings.Join(all, ", "))
 	}
-	if err := run("", "apt-get", "update"); err != nil || len(install) == 0 {
-		return err
+	// One unreachable source fails the update. If it is one that matters, the next step says so.
+	_ = run("", "apt-get", "update")
+	if len(install) == 0 {
+		return nil
 	}
 	fmt.Fprintln(in.log, "Installing on this machine, from Debian:", strings.Join(install, " "))
 	return run("", "apt-get", append([]string{"install", "--yes", "--no-install-recommends", "--no-remove"}, install...)...)

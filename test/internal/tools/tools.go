@@ -32,7 +32,7 @@ func newInstaller(log io.Writer) (installer, error) {
 		}
 		in.cache = filepath.Join(base, "pvkeeper", "tools")
 	}
-	return in, os.Setenv("PATH", os.Getenv("PATH")+":/usr/sbin:/sbin:"+in.bin(""))
+	return in, os.Setenv("PATH", in.bin("")+":"+os.Getenv("PATH")+":/usr/sbin:/sbin")
 }
 
 func (in installer) bin(program string) string { return filepath.Join(in.cache, "bin", program) }
@@ -98,7 +98,7 @@ func (in installer) missing(wanted []tool) []tool {
 func (in installer) has(t tool) bool {
 	found := t.locate()
 	if found != in.bin(t.program) {
-		return found != ""
+		return found != "" && tool{program: t.sameVersionAs}.locate() != in.bin(t.sameVersionAs)
 	}
 	target, err := os.Readlink(found)
 	return err == nil && strings.HasPrefix(target, in.home(t)+"/")

@@ -117,10 +117,21 @@ func TestAProgramOnThePathIsLeftAlone(t *testing.T) {
 	in, log := bareMachine(t)
 	own := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(own, "widget"), []byte(script), 0o755))
-	t.Setenv("PATH", own+":"+in.bin(""))
+	t.Setenv("PATH", in.bin("")+":"+own)
 	require.NoError(t, in.install([]tool{publish(t, "widget", []byte("other"), "SUM")}))
 	assert.Empty(t, log.String())
 	assert.NoFileExists(t, in.bin("widget"))
+}
+
+func TestAClientMatchesTheServerFromTheCache(t *testing.T) {
+	in, _ := bareMachine(t)
+	own := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(own, "widget"), []byte("too old"), 0o755))
+	t.Setenv("PATH", in.bin("")+":"+own)
+	server, client := publish(t, "server", []byte(script), "SUM"), publish(t, "widget", []byte(script), "SUM")
+	server.program, client.sameVersionAs = "server", "server"
+	require.NoError(t, in.install([]tool{server, client}))
+	assert.Equal(t, script, installed(t, in))
 }
 
 func TestWithoutAptTheErrorNamesThePackages(t *testing.T) {
