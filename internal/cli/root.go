@@ -11,7 +11,7 @@ import (
 // Run runs the command line in argv, program name first, and returns its exit code.
 func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams) int {
 	root := newRoot(streams)
-	root.SetArgs(argv[1:])
+	root.SetArgs(fromGsutil(argv[1:]))
 	cmd, err := root.ExecuteContextC(ctx)
 	return exitCode(cmd, err, streams.ErrOut)
 }
@@ -31,6 +31,8 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddCommand(
 		newScrubCommand(streams),
+		newSyncCommand(streams),
+		newRsyncCommand(streams),
 		newControllerCommand(streams),
 		newDoctorCommand(streams),
 	)

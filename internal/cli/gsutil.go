@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/pvkeeper/pvkeeper/syncer"
+)
+
+// What to say to the flags of gsutil and its rsync that have no place here.
+var gsutilRefusals = map[string]string{
+	"a": "it sets the ACL of uploads",
+	"j": "it compresses uploads",
+	"J": "it compresses uploads",
+	"p": "it copies ACLs between buckets",
+	"C": "nothing is published unless every file has arrived",
+	"e": "symbolic links are always left out",
+	"i": "files that differ from the source are always replaced",
+	"u": "files that differ from the source are always replaced",
+	"P": "files get the source's mtime, and are readable by all",
+	"U": "an object that cannot be read fails the run; leave it out with -x",
+	"y": "use --exclude 'DIR/**'",
+	"o": "there is no boto configuration; see --endpoint and --credentials-dir",
+	"D": "there is no debug output",
+}
+
+// gsutil's own flags come before its command. These are the ones that take a value.
+var gsutilValueFlags = []string{"-o", "-h", "-u", "-i"}
+
+// fromGsutil moves rsync to the front of `-m rsync ...`, and leaves any other command line alone.
+func fromGsutil(args []string) []string {
+	if !slices.Contains(args, "rsync") {
+		return args
+	}
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
+		case arg == "rsync":
+			return append([]string{arg}, slices.Delete(slices.Clone(args), i, i+1)...)
+		case slices.Contains(gsutilValueFlags, arg) && i+1 < len(args) && args[i+1] != "rsync":
+			// Left as it is, gsutil's -h would print our help and exit 0, with nothing synced.
+			if i++; arg == "-h" {
+				args = slices.Replace(slices.Clone(args), i-1, i, "-H")
+			}
+		case !strings.HasPrefix(arg, "-"):
+			return args
+		}
+	}
+	return args
+}
+
+func newRsyncCommand(streams genericiooptions.IOStreams) *cobra.Command {
+	s := &syncCommand{streams: streams, options: syncer.Defaults()}
+	var exclude string
+	cmd := &cobra.Command{
+		Use:   "rsync SOURCE DIR",
+		Short: "Sync, in the words of gsutil rsync",
+		Long:  "Take gsutil rsync's command line, for downloads. It is `pvkeeper sync` in the plain layout, always parallel and recursive.",
+		Example: `  pvkeeper -m rsync -r gs://my-storage /usr/share/nginx/html
+  pvkeeper -m rsync -r -d -x '.*\.map$' gs://my-storage/site /usr/share/nginx/html`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if s.options.ExcludeRegexp, err = gsutilPattern(exclude); err != nil {
+				return usageError{err}
+			}
+			return s.run(cmd, args)
+		},
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.BoolP("parallel", "m", false, "accepted; always on")
+	f.BoolP("recursive", "r", false, "accepted; always on")
+	f.BoolP("recurse", "R", false, "the same as -r")
+	f.BoolVarP(&s.options.Delete, "delete", "d", false, "remove files that the source does not have, excluded ones aside")
+	f.BoolVarP(&s.options.DryRun, "dry-run", "n", false, "show what would be fetched and deleted, and change nothing")
+	f.BoolVarP(&s.options.Checksum, "checksum", "c", false, "read every file in DIR to compare it")
+	f.StringVarP(&exclude, "exclude-regexp", "x", "", "leave out the paths that begin with a match of this `regexp`")
+	s.registerSelection(f)
+	s.registerAccess(f)
+	s.registerRunning(cmd)
+	cmd.SetFlagErrorFunc(explainGsutilFlag)
+	return cmd
+}
+
+func gsutilPattern(pattern string) (*regexp.Regexp, error) {
+	if pattern == "" {
+		return nil, nil
+	}
+	if _, err := regexp.Compile(pattern); err != nil {
+		return nil, fmt.Errorf("-x: %w; lookarounds and backreferences are not supported, so to keep only some files use --include GLOB", err)
+	}
+	return regexp.Compile("^(?:" + pattern + ")")
+}
+
+// gsutil's -o means something else here, so it fails on its value.
+var gsutilFlagError = regexp.MustCompile(`^unknown shorthand flag: '(.)'|^invalid argument .* for "-(o), --output"`)
+
+func explainGsutilFlag(_ *cobra.Command, err error) error {
+	match := gsutilFlagError.FindStringSubmatch(err.Error())
+	if match == nil {
+		return usageError{err}
+	}
+	letter := strings.ReplaceAll(match[1]+match[2], "H", "h")
+	message := "gsutil's -" + letter + " is not supported"
+	if why := gsutilRefusals[letter]; why != "" {
+		message += ": " + why
+	}
+	return usageError{errors.New(message + "\nThe supported flags are -m, -q, -r, -d, -n, -c and -x.")}
+}

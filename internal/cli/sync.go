@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/pvkeeper/pvkeeper/internal/syncreport"
+	"github.com/pvkeeper/pvkeeper/syncer"
+)
+
+const syncLong = `Copy a source into a directory. SOURCE is s3://bucket/prefix, gs://bucket/prefix,
+sftp://user@host[:port]/path or a local directory.
+
+Every file is fetched, verified and flushed before the first one is published.
+After any doubt, DIR keeps its old content.
+
+By default DIR gets the source's files, each replaced atomically. With --releases
+it gets releases/<revision>/ and the link current, which moves in one rename.`
+
+const syncExample = `  # Mirror a bucket
+  pvkeeper sync s3://frontend/site /usr/share/nginx/html --delete
+
+  # Publish whole releases from MinIO, and keep hashed assets loading across them
+  pvkeeper sync s3://frontend/site /srv/site --endpoint http://minio:9000 --releases --assets 'assets/**'
+
+  # See what would change
+  pvkeeper sync sftp://deploy@files.example/var/www ./site --delete --dry-run
+
+  # Run as a sidecar
+  pvkeeper sync gs://frontend/site /srv/site --releases --schedule '@every 1m' --probe-address :8081
+
+  # Go back to an earlier release
+  pvkeeper sync --activate 3f2a9c01d4e5b678 /srv/site`
+
+// syncCommand is `pvkeeper sync`, and gsutil's form of it.
+type syncCommand struct {
+	streams genericiooptions.IOStreams
+	options syncer.Options
+	dir     string
+
+	listOnly bool
+	activate string
+	report   string
+	watchdog time.Duration
+	quiet    bool
+	output   outputFlag
+	sidecar  sidecarFlags
+}
+
+func newSyncCommand(streams genericiooptions.IOStreams) *cobra.Command {
+	s := &syncCommand{streams: streams, options: syncer.Defaults()}
+	cmd := &cobra.Command{
+		Use:     "sync SOURCE DIR",
+		Short:   "Copy S3, GCS, SFTP or a directory into a directory, verified and atomically",
+		Long:    syncLong,
+		Example: syncExample,
+		RunE:    s.run,
+	}
+	cmd.Flags().SortFlags = false
+	s.registerLayout(cmd.Flags())
+	s.registerSelection(cmd.Flags())
+	s.registerAccess(cmd.Flags())
+	s.sidecar.register(cmd.Flags())
+	s.registerRunning(cmd)
+	return cmd
+}
+
+func (s *syncCommand) run(cmd *cobra.Command, args []string) error {
+	if err := s.complete(cmd, args); err != nil {
+		return s.finish(syncer.Result{}, syncreport.Failf(syncreport.InvalidOptions, "%v", err))
+	}
+	return s.start(cmd.Context())
+}
+
+func (s *syncCommand) start(ctx context.Context) error {
+	if s.sidecar.schedule != "" {
+		return s.runOnSchedule(ctx)
+	}
+	return s.once(ctx)
+}
+
+func (s *syncCommand) complete(cmd *cobra.Command, args []string) error {
+	switch activating := cmd.Flags().Changed("activate"); {
+	case activating && (s.listOnly || s.sidecar.schedule != ""):
+		return errors.New("--activate cannot go with --list-only or --schedule")
+	case activating && (len(args) != 1 || s.activate == ""):
+		return errors.New("--activate takes a revision, and DIR alone")
+	case activating:
+		s.dir = args[0]
+		return nil
+	case s.listOnly && len(args) != 1:
+		return errors.New("--list-only takes SOURCE alone")
+	case s.listOnly:
+		s.options.Source = args[0]
+	case len(args) != 2:
+		return errors.New("give SOURCE and DIR")
+	default:
+		s.options.Source, s.dir = args[0], args[1]
+	}
+	return s.validate(cmd)
+}
+
+func (s *syncCommand) validate(cmd *cobra.Command) error {
+	switch {
+	case isURL(s.dir):
+		return errors.New("DIR must be a local directory: pvkeeper only downloads; upload with your cloud's own tool")
+	case s.options.KeepReleases < 1 || s.options.MaxFiles < 1 || s.options.MaxInflatedSize < 1 || s.options.StallTimeout <= 0:
+		return errors.New("--keep-releases, --max-files, --max-inflated-size and --stall-timeout must be above 0")
+	case cmd.Flags().Changed("keep-releases") && !s.options.Releases:
+		return errors.New("--keep-releases needs --releases")
+	case s.sidecar.schedule == "" && (s.sidecar.probeAddress != "" || s.sidecar.timeZone != "" || cmd.Flags().Changed("schedule")):
+		return errors.New("give a --schedule, such as '@every 1m'; --probe-address and --time-zone need one")
+	}
+	return s.options.Validate()
+}
+
+// once does one run, and tells of its outcome.
+func (s *syncCommand) once(ctx context.Context) error {
+	started := time.Now()
+	result, err := s.supervise(ctx, s.work)
+	if err := s.finish(result, err); err != nil {
+		return err
+	}
+	return s.print(result, time.Since(started))
+}
+
+func (s *syncCommand) work(ctx context.Context, options syncer.Options) (syncer.Result, error) {
+	switch {
+	case s.activate != "":
+		return syncer.Activate(s.dir, s.activate, options)
+	case s.listOnly:
+		return syncer.List(ctx, options)
+	default:
+		return syncer.Sync(ctx, s.dir, options)
+	}
+}
+
+// finish writes the report, and returns the error that sets the exit code.
+func (s *syncCommand) finish(result syncer.Result, err error) error {
+	errReport := s.writeReport(result, err)
+	if syncreport.Is(err, syncreport.InvalidOptions) {
+		err = usageError{err}
+	}
+	return errors.Join(err, errReport)
+}
+
+// writeReport writes in place: a termination log is a mount, and cannot be renamed over.
+func (s *syncCommand) writeReport(result syncer.Result, err error) error {
+	if s.report == "" {
+		return nil
+	}
+	report := syncreport.Report{
+		Revision: result.Revision, Changed: result.Changed, Files: result.Files, Downloaded: result.Downloaded, Bytes: result.Bytes,
+		ReplacedCurrent: result.ReplacedCurrent, Releases: result.Releases, Failure: syncreport.FailureOf(err),
+	}
+	if err := os.WriteFile(s.report, report.Encode(), 0o644); err != nil { //nolint:gosec // It holds no secret.
+		return fmt.Errorf("writing the report: %w", err)
+	}
+	return nil
+}

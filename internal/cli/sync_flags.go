@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"regexp"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+var isURL = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`).MatchString
+
+func (s *syncCommand) registerLayout(f *pflag.FlagSet) {
+	o := &s.options
+	f.BoolVar(&o.Delete, "delete", false, "remove files that the source does not have, excluded ones aside")
+	f.BoolVar(&o.DryRun, "dry-run", false, "show what would be fetched and deleted, and change nothing")
+	f.BoolVar(&o.Releases, "releases", false, "write DIR/releases/<revision>/ and move the link DIR/current to it")
+	f.IntVar(&o.KeepReleases, "keep-releases", o.KeepReleases, "keep this many releases, the current one included")
+	f.TimeVar(&o.KeepSince, "keep-since", time.Time{}, []string{time.RFC3339Nano}, "also keep every release that has been current since this RFC 3339 time")
+	f.StringArrayVar(&o.Keep, "keep", nil, "also keep this `revision` (repeatable)")
+	f.StringArrayVar(&o.Assets, "assets", nil, "share the files that match this `glob` among all releases, old and new (repeatable)")
+	f.StringVar(&s.activate, "activate", "", "move current to this `revision` on disk; takes DIR alone")
+	f.BoolVar(&s.listOnly, "list-only", false, "print the source's revision and fetch nothing; takes SOURCE alone")
+	f.StringVar(&o.Owner, "owner", "", "write only to a DIR that is empty or already marked with this `id`")
+	f.BoolVar(&o.Checksum, "checksum", false, "read every file in DIR, and fetch again those that the source has no hash for")
+}
+
+func (s *syncCommand) registerSelection(f *pflag.FlagSet) {
+	o := &s.options
+	f.StringArrayVar(&o.Include, "include", nil, "sync only the paths that match this `glob` (repeatable)")
+	f.StringArrayVar(&o.Exclude, "exclude", nil, "leave out the paths that match this `glob`, such as '**/*.map' (repeatable)")
+	f.DurationVar(&o.Settle, "settle", 0, "publish only once the listing has stood still this long")
+	f.BoolVar(&o.AllowEmpty, "allow-empty", false, "accept a source with no files")
+	f.BoolVar(&o.NoState, "no-state", false, "leave no .pvkeeper in DIR; each run then reads every file")
+	f.IntVar(&o.MaxFiles, "max-files", o.MaxFiles, "refuse a source with more files")
+	f.Int64Var(&o.MaxInflatedSize, "max-inflated-size", o.MaxInflatedSize, "refuse a gzip-encoded object that inflates to more `bytes`")
+}
+
+func (s *syncCommand) registerAccess(f *pflag.FlagSet) {
+	o := &s.options
+	f.StringVar(&o.Endpoint, "endpoint", "", "`URL` of an S3 or GCS server other than the cloud's own")
+	f.StringVar(&o.CredentialsDir, "credentials-dir", "", "`directory` with a file for each credential, such as a mounted Secret")
+	f.BoolVar(&o.Anonymous, "anonymous", false, "send no credentials to S3 or GCS, and look for none")
+	f.StringVar(&o.CAFile, "ca-file", "", "PEM `file` of a private CA to trust as well")
+	f.StringVar(&o.Identity, "identity", "", "SSH private key `file` (default: the agent and ~/.ssh/id_*)")
+	f.StringVar(&o.KnownHosts, "known-hosts", "", "`file` of SSH host keys (default: ~/.ssh/known_hosts)")
+}
+
+func (s *syncCommand) registerRunning(cmd *cobra.Command) {
+	f := cmd.Flags()
+	f.DurationVar(&s.options.StallTimeout, "stall-timeout", s.options.StallTimeout, "give up on a connection that is silent this long, and try another")
+	f.DurationVar(&s.watchdog, "watchdog", 10*time.Minute, "exit after this long without any progress; 0 for never")
+	f.StringVar(&s.report, "report", "", "also write the outcome to this `file` as JSON, such as /dev/termination-log")
+	f.BoolVarP(&s.quiet, "quiet", "q", false, "print no progress and no summary")
+	s.output.register(cmd)
+}

@@ -1,0 +1,73 @@
+package syncer
+
+import (
+	"compress/gzip"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/pvkeeper/pvkeeper/internal/syncreport"
+)
+
+// Encodings that we do not undo, and the extension under which such bytes are what a web server expects.
+var otherEncodings = map[string]string{"br": ".br", "zstd": ".zst", "deflate": ".zz", "compress": ".Z"}
+
+// decode undoes the Content-Encoding, which a file cannot carry. It passes over
+// words that name no compression, such as "identity", "aws-chunked" or a charset.
+func (t *transfer) decode(ctx context.Context) error {
+	gzipped := false
+	for word := range strings.SplitSeq(strings.ToLower(t.stored.Encoding), ",") {
+		word = strings.TrimSpace(word)
+		if extension, known := otherEncodings[word]; known && path.Ext(t.entry.Path) != extension {
+			return syncreport.Failf(syncreport.BadEncoding,
+				"it is stored with Content-Encoding %s, which cannot be undone here; upload it plain or with gzip, or --exclude it", word)
+		}
+		gzipped = gzipped || word == "gzip" || word == "x-gzip"
+	}
+	if !gzipped || t.entry.Size == 0 {
+		return nil
+	}
+	// Few at a time, so that a bucket of bombs is refused before it has filled the disk.
+	if err := t.inflating.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer t.inflating.Release(1)
+	return t.inflate()
+}
+
+// inflate replaces the staged file, and its digest.
+func (t *transfer) inflate() error {
+	if err := t.store.Unstage(t.entry.Path); err != nil {
+		return err
+	}
+	inflated, err := t.store.Stage(t.entry.Path)
+	if err != nil {
+		return err
+	}
+	compressed := t.file
+	defer func() { _ = compressed.Close() }()
+	t.file, t.digest = inflated, newDigest(nil, true)
+
+	reader, err := gzip.NewReader(io.NewSectionReader(compressed, 0, t.entry.Size))
+	if err == nil {
+		_, err = t.store.Copy(io.MultiWriter(t.file, t.digest), io.LimitReader(reader, max(t.MaxInflatedSize, t.MaxInflatedSize+1)))
+	}
+	return t.explainInflation(err)
+}
+
+func (t *transfer) explainInflation(err error) error {
+	if _, onDisk := errors.AsType[*fs.PathError](err); onDisk {
+		return err
+	}
+	switch {
+	case err != nil:
+		return syncreport.Failf(syncreport.BadEncoding, "it is stored with Content-Encoding gzip, but is no whole gzip file (%v); upload it again", err)
+	case t.digest.size > t.MaxInflatedSize:
+		return syncreport.Failf(syncreport.LimitExceeded, "it inflates to more than %d bytes; --exclude it, or raise --max-inflated-size", t.MaxInflatedSize)
+	default:
+		return nil
+	}
+}

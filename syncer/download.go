@@ -1,0 +1,173 @@
+package syncer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pvkeeper/pvkeeper/syncer/internal/source"
+	"github.com/pvkeeper/pvkeeper/syncer/internal/store"
+)
+
+const (
+	// A larger file is fetched in parallel spans.
+	largeFile     = 32 << 20
+	spanSize      = 8 << 20
+	parallelSpans = 8
+)
+
+// transfer is one file on its way to the staging tree.
+type transfer struct {
+	*run
+	entry source.Entry
+	file  *os.File
+	// The first span sets these.
+	stored source.Stored
+	digest *digest
+}
+
+// download stages a file, verified and decoded. Its ModTime is for the caller to set.
+func (r *run) download(ctx context.Context, e source.Entry) (_ store.File, err error) {
+	t := &transfer{run: r, entry: e}
+	if t.file, err = r.store.Stage(e.Path); err != nil {
+		return store.File{}, err
+	}
+	// NFS reports a full disk on Close.
+	defer func() {
+		if errClose := t.file.Close(); err == nil {
+			err = errClose
+		}
+	}()
+	if err := source.Retry(ctx, func() error { return t.fetch(ctx) }); err != nil {
+		return store.File{}, err
+	}
+	f := store.File{Path: e.Path, SourceTime: e.ModTime.UnixNano(), Content: e.Hash, Stamp: stamp(e, t.digest.isGzip())}
+	if err := t.decode(ctx); err != nil {
+		return store.File{}, err
+	}
+	if f.Size, f.CRC = t.digest.size, t.digest.crc.Sum32(); t.digest.md5 != nil {
+		f.Content = t.digest.content()
+	}
+	return f, nil
+}
+
+func (t *transfer) fetch(ctx context.Context) (err error) {
+	if t.entry.Size > largeFile {
+		err = t.fetchSpans(ctx)
+	} else {
+		err = t.fetchSpan(ctx, t.entry.Whole())
+	}
+	if err != nil {
+		return err
+	}
+	return t.digest.verify()
+}
+
+// fetchSpan writes a span to its place in the file. A whole file is digested on the way.
+func (t *transfer) fetchSpan(ctx context.Context, span source.Span) error {
+	body, stored, err := t.source.Open(ctx, t.entry, span)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = body.Close() }()
+	if span.Offset == 0 {
+		t.stored, t.digest = stored, newDigest(stored.Checksum, t.entry.Hash == "" || stored.Opaque)
+	}
+	var w io.Writer = io.NewOffsetWriter(t.file, span.Offset)
+	if span == t.entry.Whole() {
+		w = io.MultiWriter(w, t.digest)
+	}
+	n, err := t.store.Copy(w, &exactReader{ctx, body, span.Length, t.Progress})
+	if err != nil {
+		t.Progress.Fetched.Add(-n)
+	}
+	return err
+}
+
+// fetchSpans digests the file from the page cache, close behind the spans as they arrive.
+func (t *transfer) fetchSpans(ctx context.Context) error {
+	group, ctx := errgroup.WithContext(ctx)
+	type arrival struct {
+		source.Span
+		done chan struct{}
+	}
+	arrivals := make(chan arrival, parallelSpans)
+	group.Go(func() error {
+		defer close(arrivals)
+		for offset := int64(0); offset < t.entry.Size; offset += spanSize {
+			a := arrival{source.Span{Offset: offset, Length: min(spanSize, t.entry.Size-offset)}, make(chan struct{})}
+			select {
+			case arrivals <- a:
+				group.Go(func() error { return t.fetchInTurn(ctx, a.Span, a.done) })
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		return nil
+	})
+	group.Go(func() error {
+		for a := range arrivals {
+			if err := t.digestWhen(ctx, a.done, a.Span); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+func (t *transfer) fetchInTurn(ctx context.Context, span source.Span, done chan<- struct{}) error {
+	if err := t.spans.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer t.spans.Release(1)
+	if err := source.Retry(ctx, func() error { return t.fetchSpan(ctx, span) }); err != nil {
+		return err
+	}
+	close(done)
+	store.StartWriting(t.file, span.Offset, span.Length)
+	return nil
+}
+
+func (t *transfer) digestWhen(ctx context.Context, done <-chan struct{}, span source.Span) error {
+	select {
+	case <-done:
+		_, err := t.store.Copy(t.digest, io.NewSectionReader(t.file, span.Offset, span.Length))
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// exactReader fails unless the body has just the listed number of bytes. It gives each error a reason, which sets them apart from the disk's.
+type exactReader struct {
+	ctx      context.Context //nolint:containedctx // Read has no other way to get it.
+	body     io.Reader
+	left     int64
+	progress *Progress
+}
+
+func (r *exactReader) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := r.body.Read(p)
+	if r.left -= int64(n); r.left < 0 {
+		return 0, source.Unavailable(errors.New("the source sent more bytes than it had listed"))
+	}
+	r.progress.Fetched.Add(int64(n))
+	switch {
+	case err == nil:
+		return n, nil
+	case !errors.Is(err, io.EOF):
+		return n, source.NetworkError(err)
+	case r.left > 0:
+		return n, source.Unavailable(fmt.Errorf("the download ended %d bytes short", r.left))
+	default:
+		return n, io.EOF
+	}
+}

@@ -1,0 +1,59 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pvkeeper/pvkeeper/internal/syncreport"
+	"github.com/pvkeeper/pvkeeper/syncer/internal/inode"
+)
+
+// Explain gives a reason to an error of the local file system.
+func (s *Store) Explain(err error) error {
+	switch {
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return syncreport.Failf(syncreport.DiskFull, "the disk of %s is full (%v); make room for the new content beside the old", s.path, err)
+	case errors.Is(err, syscall.ENAMETOOLONG), errors.Is(err, syscall.EILSEQ):
+		return syncreport.Failf(syncreport.BadKey, "%v; rename it, or --exclude it", err)
+	case errors.Is(err, syscall.ENOTDIR):
+		return syncreport.Failf(syncreport.PathBlocked, "cannot use %s: %v", s.path, err)
+	case errors.Is(err, syscall.EROFS):
+		return syncreport.Failf(syncreport.NotWritable, "%s is on a read-only file system; mount it read-write", s.path)
+	case errors.Is(err, fs.ErrPermission):
+		return s.notWritable(err)
+	default:
+		return err
+	}
+}
+
+// notWritable names who could write: the owner of the private directory if that is what
+// stops us, or else of the directory, or of the one in which it would be made.
+func (s *Store) notWritable(cause error) error {
+	blocker := filepath.Join(s.path, Private)
+	if unix.Access(blocker, unix.W_OK) == nil {
+		blocker = s.path
+	}
+	info, err := os.Stat(blocker)
+	for ; err != nil && blocker != filepath.Dir(blocker); info, err = os.Stat(blocker) {
+		blocker = filepath.Dir(blocker)
+	}
+	if err != nil {
+		return cause
+	}
+	uid, gid := inode.Owner(info)
+	failure := syncreport.FailureOf(syncreport.Failf(syncreport.NotWritable,
+		"UID %d cannot write to %s (%v); %s belongs to %d:%d and has mode %04o, so run as that user",
+		os.Geteuid(), s.path, cause, blocker, uid, gid, info.Mode().Perm()))
+	failure.Owner = &syncreport.Owner{UID: uid, GID: gid}
+	return failure
+}
+
+func cannotLink(err error) bool {
+	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EPERM) ||
+		errors.Is(err, syscall.EXDEV) || errors.Is(err, syscall.EMLINK)
+}

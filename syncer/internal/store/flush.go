@@ -1,0 +1,38 @@
+package store
+
+import (
+	"path"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// Up to here, flushing each path is quicker than flushing the file system, with others' writes on it.
+	fewPaths = 256
+	// On NFS each call is a round trip.
+	parallelCalls = 16
+)
+
+// markDirty notes a path, and the directories above it, for the next flush.
+func (s *Store) markDirty(name string) {
+	s.touched.Store(true)
+	for ; !s.dirty[name]; name = path.Dir(name) {
+		s.dirty[name] = true
+	}
+}
+
+func (s *Store) flush() error {
+	defer clear(s.dirty)
+	if len(s.dirty) > fewPaths && s.top.flushFileSystem() {
+		return nil
+	}
+	var group errgroup.Group
+	group.SetLimit(parallelCalls)
+	for name := range s.dirty {
+		group.Go(func() error {
+			s.Step()
+			return ignoreMissing(s.top.fsync(name))
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,22 @@
+package store
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// flushFileSystem reports whether it worked. An error may be about anyone's file, so the caller then flushes its own.
+func (t *tree) flushFileSystem() bool {
+	dir, err := t.open(".", os.O_RDONLY)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = dir.Close() }()
+	return unix.Syncfs(int(dir.Fd())) == nil
+}
+
+// StartWriting asks the disk to begin on a range of a staged file, so that the flush finds less to do.
+func StartWriting(file *os.File, offset, length int64) {
+	_ = unix.SyncFileRange(int(file.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
+}

@@ -1,0 +1,161 @@
+package store
+
+import (
+	"io/fs"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/pvkeeper/pvkeeper/internal/syncreport"
+	"github.com/pvkeeper/pvkeeper/syncer/internal/inode"
+)
+
+// Removal says what a plain sync may remove.
+type Removal struct {
+	// Delete removes the selected files that the source does not have.
+	Delete   bool
+	Selected func(path string) bool
+	// SkipDir reports whether nothing under a directory is selected.
+	SkipDir func(path string) bool
+}
+
+// Outcome is what publishing did, or would do.
+type Outcome struct {
+	Revision string
+	Changed  bool
+	// Deleted names files, in the plain layout.
+	Deleted []string
+	// ReplacedCurrent says that current was an empty directory.
+	ReplacedCurrent bool
+}
+
+// PublishPlain replaces each file atomically. It changes nothing unless the whole plan can be carried out.
+func (s *Store) PublishPlain(c Content, removal Removal) (Outcome, error) {
+	for _, name := range c.Staged {
+		if err := s.checkWayIsClear(name, removal); err != nil {
+			return Outcome{}, err
+		}
+	}
+	files, dirs, err := s.extras(c.Files, removal)
+	if err != nil {
+		return Outcome{}, err
+	}
+	revision := Revision(c.Files)
+	outcome := Outcome{Revision: revision, Deleted: files, Changed: len(c.Staged)+len(files) > 0 || s.current != "" && s.current != revision}
+	if s.ReadOnly {
+		return outcome, nil
+	}
+	return outcome, inOrder(
+		s.claim,
+		func() error { return s.flushStaged(c.Staged) },
+		func() error { return s.merge(stagingDir, ".") },
+		func() error { return s.retime(c) },
+		func() error { return s.remove(files, dirs) },
+		s.flush,
+		func() error { return s.writeManifest(revision, c.Files) },
+	)
+}
+
+// checkWayIsClear looks at what stands where a file must go, when a path changes between file and directory.
+func (s *Store) checkWayIsClear(name string, removal Removal) error {
+	for !s.top.isDir(path.Dir(name)) && s.top != nil {
+		name = path.Dir(name)
+		if info, err := s.top.lstat(name); err == nil {
+			return s.checkRemovable(name, info, removal)
+		}
+	}
+	info, err := s.top.lstat(name)
+	if err != nil || !info.IsDir() {
+		return nil //nolint:nilerr // Nothing is in the way.
+	}
+	check := func(name string, info fs.FileInfo) error { return s.checkRemovable(name, info, removal) }
+	if err := check(name, info); err != nil {
+		return err
+	}
+	return s.top.walk(name, check)
+}
+
+// checkRemovable allows links, what we wrote ourselves, and what --delete would take anyway.
+func (s *Store) checkRemovable(name string, info fs.FileInfo, removal Removal) error {
+	_, ours := s.manifest[name]
+	switch {
+	case info.IsDir() && s.isMount(info):
+		return syncreport.Failf(syncreport.PathBlocked, "%s/%s is a mount point, and in the way of a file of the source", s.path, name)
+	case info.IsDir(), info.Mode().Type() == fs.ModeSymlink, ours, removal.Delete && removal.Selected(name):
+		return nil
+	case removal.Delete:
+		return syncreport.Failf(syncreport.PathBlocked, "%s/%s is excluded, but in the way of the source; move it away", s.path, name)
+	default:
+		return syncreport.Failf(syncreport.PathBlocked, "%s/%s is in the way of the source, and no sync wrote it; move it away, or pass --delete", s.path, name)
+	}
+}
+
+func (s *Store) isMount(dir fs.FileInfo) bool {
+	top, err := s.top.lstat(".")
+	return err != nil || !inode.SameDevice(top, dir)
+}
+
+// extras returns the files to delete, and the directories to remove if that leaves them empty.
+func (s *Store) extras(wanted []File, removal Removal) (files, dirs []string, err error) {
+	if !removal.Delete {
+		return nil, nil, nil
+	}
+	index := byPath(wanted)
+	err = s.top.walk(".", func(name string, info fs.FileInfo) error {
+		s.Step()
+		_, isWanted := index[name]
+		switch {
+		case name == Private, name == lostFound, info.IsDir() && (removal.SkipDir(name) || s.isMount(info)):
+			return fs.SkipDir
+		case info.IsDir():
+			dirs = append(dirs, name)
+		case !isWanted && removal.Selected(name):
+			files = append(files, name)
+		}
+		return nil
+	})
+	slices.Sort(files)
+	return files, withoutParentsOf(wanted, dirs), err
+}
+
+func withoutParentsOf(files []File, dirs []string) []string {
+	parents := map[string]bool{".": true}
+	for _, f := range files {
+		for dir := path.Dir(f.Path); !parents[dir]; dir = path.Dir(dir) {
+			parents[dir] = true
+		}
+	}
+	return slices.DeleteFunc(dirs, func(dir string) bool { return parents[dir] })
+}
+
+// remove looks again at each path: merging may have put new content there.
+func (s *Store) remove(files, dirs []string) error {
+	for _, name := range files {
+		s.Step()
+		if info, err := s.top.lstat(name); err != nil || info.IsDir() {
+			continue
+		}
+		s.markDirty(path.Dir(name))
+		if err := s.top.root.Remove(name); err != nil {
+			return err
+		}
+	}
+	for _, dir := range slices.Backward(dirs) {
+		if s.top.isDir(dir) {
+			_ = s.top.root.Remove(dir) // It stays if it holds excluded files.
+		}
+	}
+	s.top.forget()
+	return nil
+}
+
+// retime gives the files that stay their new times.
+func (s *Store) retime(c Content) error {
+	for _, f := range c.Retimed {
+		s.touched.Store(true)
+		if err := s.top.root.Chtimes(f.Path, time.Time{}, time.Unix(0, f.ModTime)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,66 @@
+package store
+
+import (
+	"slices"
+	"time"
+)
+
+// Retention says which releases stay. One rule is enough to keep a release, and the current one always stays.
+type Retention struct {
+	// Count keeps the most recently current, the current one among them.
+	Count int
+	// Since, if set, keeps those that have been current at or after that time.
+	Since     time.Time
+	Revisions []string
+}
+
+// divide takes revisions in the order of onDisk.
+func (r Retention) divide(revisions []string, retired map[string]time.Time) (kept, expired []string) {
+	for i, revision := range revisions {
+		when, isRetired := retired[revision]
+		if i < r.Count || !isRetired || !r.Since.IsZero() && !when.Before(r.Since) || slices.Contains(r.Revisions, revision) {
+			kept = append(kept, revision)
+		} else {
+			expired = append(expired, revision)
+		}
+	}
+	return kept, expired
+}
+
+// Prune removes the releases that retention does not keep.
+func (s *Store) Prune(retention Retention) error {
+	if s.ReadOnly || !s.Releases {
+		return nil
+	}
+	revisions, err := s.onDisk()
+	if err != nil {
+		return err
+	}
+	retention.Revisions = append(slices.Clip(retention.Revisions), s.current)
+	kept, expired := retention.divide(revisions, s.state.Retired)
+	if len(expired) == 0 {
+		return nil
+	}
+	if err := s.withdrawAssets(kept, expired); err != nil {
+		return err
+	}
+	for _, revision := range expired {
+		if err := s.removeRelease(revision); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// removeRelease renames first, so that releases/ never holds part of a release.
+func (s *Store) removeRelease(revision string) error {
+	defer s.top.forget()
+	s.Step()
+	s.touched.Store(true)
+	return inOrder(
+		func() error { return s.top.mkdirAll(trashDir) },
+		func() error { return s.top.root.Rename(releaseDir(revision), trashDir+"/"+revision) },
+		func() error { return ignoreMissing(s.private.root.Remove(s.manifestName(revision))) },
+		func() error { return s.top.root.RemoveAll(trashDir + "/" + revision) },
+	)
+}

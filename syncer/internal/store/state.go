@@ -1,0 +1,131 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/pvkeeper/pvkeeper/internal/syncreport"
+)
+
+const (
+	stateFile    = "state.json"
+	stateVersion = 1
+)
+
+// state is what cannot be worked out again from the files.
+type state struct {
+	Version  int    `json:"version"`
+	Releases bool   `json:"releases,omitempty"`
+	Owner    string `json:"owner,omitempty"`
+	// Retired says when each release last stopped being current. A release
+	// without an entry is current, or may have been until a crash just now.
+	Retired map[string]time.Time `json:"retired,omitempty"`
+}
+
+var errNewer = errors.New("a newer pvkeeper wrote it; upgrade this one")
+
+func parseState(data []byte) (state, error) {
+	var st state
+	err := json.Unmarshal(data, &st)
+	switch {
+	case st.Version > stateVersion:
+		return state{}, errNewer
+	case err != nil || st.Version < 1:
+		return state{}, errors.New("it is damaged; remove it, and sync once by hand")
+	}
+	return st, nil
+}
+
+func (s *Store) loadState() error {
+	if s.state = (state{}); s.private == nil {
+		return nil
+	}
+	data, err := s.private.root.ReadFile(stateFile)
+	if err != nil {
+		return ignoreMissing(err)
+	}
+	if s.state, err = parseState(data); err != nil {
+		return s.badState(stateFile, err)
+	}
+	return nil
+}
+
+func (s *Store) badState(name string, err error) error {
+	return syncreport.Failf(syncreport.BadState, "cannot use %s/%s/%s: %v", s.path, Private, name, err)
+}
+
+func (s *Store) saveState() error {
+	data, err := json.Marshal(s.state)
+	if err != nil {
+		return err
+	}
+	return s.private.replaceFile(stateFile, append(data, '\n'))
+}
+
+// claim records the layout and the owner, before any content is published.
+func (s *Store) claim() error {
+	owned := s.Owner == "" || s.Owner == s.state.Owner
+	if s.NoState || s.state.Version != 0 && s.state.Releases == s.Releases && owned {
+		return nil
+	}
+	s.state.Version, s.state.Releases = stateVersion, s.Releases
+	if !owned {
+		s.state.Owner = s.Owner
+	}
+	s.dirty["."] = true
+	return s.saveState()
+}
+
+// checkLayout refuses a directory that this run must not write to, before anything is fetched.
+func (s *Store) checkLayout() error {
+	if err := s.checkOwner(); err != nil {
+		return err
+	}
+	if !s.Releases {
+		if s.state.Releases {
+			return syncreport.Failf(syncreport.InvalidOptions, "%s holds releases; pass --releases, or use another directory", s.path)
+		}
+		return nil
+	}
+	if s.top.exists(releasesDir) && !s.top.isDir(releasesDir) {
+		return syncreport.Failf(syncreport.PathBlocked, "%s/%s is not a directory; remove it", s.path, releasesDir)
+	}
+	if info, err := s.top.lstat(currentLink); err == nil && info.Mode().Type() != fs.ModeSymlink && !s.mayBeEmptyDir(currentLink) {
+		return syncreport.Failf(syncreport.PathBlocked, "%s/%s holds data, and the link to the release must go there; move it away", s.path, currentLink)
+	}
+	return nil
+}
+
+func (s *Store) checkOwner() error {
+	if s.Owner == "" || s.Owner == s.state.Owner {
+		return nil
+	}
+	infos, err := s.top.readDir(".")
+	if err != nil {
+		return err
+	}
+	for _, info := range infos {
+		if name := info.Name(); name != Private && name != lostFound && (name != currentLink || !s.mayBeEmptyDir(name)) {
+			return syncreport.Failf(syncreport.NotOwned, "%s %s, so %s may not write to it; use an empty volume, or empty this one",
+				s.path, s.describeHolder(name), s.Owner)
+		}
+	}
+	return nil
+}
+
+func (s *Store) describeHolder(entry string) string {
+	if s.state.Owner != "" {
+		return "belongs to " + s.state.Owner
+	}
+	return fmt.Sprintf("is not empty (it holds %q)", entry)
+}
+
+// mayBeEmptyDir is true also for a directory that we cannot read, as the kubelet
+// gives it to root. Removing it will fail if it is not empty after all.
+func (s *Store) mayBeEmptyDir(name string) bool {
+	infos, err := s.top.readDir(name)
+	return s.top.isDir(name) && len(infos) == 0 && (err == nil || errors.Is(err, fs.ErrPermission))
+}

@@ -1,0 +1,180 @@
+// Package store is the destination directory: what it holds, and how new content is published in it.
+//
+// Files are gathered in a private staging tree and flushed, and only then renamed
+// into place. So a crash at any point leaves nothing to undo but that tree.
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/pvkeeper/pvkeeper/internal/syncreport"
+)
+
+// Private is the one entry of the directory that is ours and not content.
+const Private = ".pvkeeper"
+
+const (
+	stagingDir  = Private + "/staging"
+	trashDir    = Private + "/trash"
+	releasesDir = "releases"
+	currentLink = "current"
+	lostFound   = "lost+found"
+)
+
+// Options say how a directory is used.
+type Options struct {
+	Releases bool
+	// Owner, if set, confines the store to a directory that is empty or already this owner's.
+	Owner string
+	// NoState records nothing, so that the private entry goes on Close.
+	NoState bool
+	// ReadOnly takes no lock and creates nothing.
+	ReadOnly bool
+	// Thorough reads every published file, not only those whose inode has changed.
+	Thorough bool
+	// Step is called for each piece of work done.
+	Step func()
+}
+
+// Store is an open directory. Inspect, Stage and their like are safe for concurrent use; publishing is not.
+type Store struct {
+	Options
+	path string
+	// Each of these is nil while its directory does not exist.
+	top, private, staging, published *tree
+	lock                             *os.File
+
+	state state
+	// current is the revision of published, if known, and manifest is the record of its files.
+	current  string
+	manifest map[string]File
+	// checked is when the published files were last known to be right.
+	checked time.Time
+	touched atomic.Bool
+	dirty   map[string]bool
+}
+
+// Open locks the directory, creating it if need be, and clears up after a run that was killed.
+func Open(path string, options Options) (*Store, error) {
+	s := &Store{Options: options, path: path, dirty: map[string]bool{}}
+	if err := s.open(); err != nil {
+		err = s.Explain(err)
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Store) open() error {
+	steps := []func() error{s.openTop, s.openPrivate, s.loadState, s.checkLayout, s.loadPublished}
+	if !s.ReadOnly {
+		// The first look leaves no trace in another's directory; the second is under the lock.
+		steps = []func() error{
+			s.createTop, s.openTop, s.openPrivate, s.loadState, s.checkLayout,
+			s.takeLock, s.loadState, s.checkLayout, s.loadPublished, s.resetStaging,
+		}
+	}
+	return inOrder(steps...)
+}
+
+func inOrder(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) createTop() error {
+	if _, err := os.Stat(s.path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.MkdirAll(s.path, dirMode); err != nil {
+		return err
+	}
+	return os.Chmod(s.path, dirMode)
+}
+
+func (s *Store) openTop() error {
+	root, err := os.OpenRoot(s.path)
+	if err == nil {
+		s.top = &tree{root: root}
+	}
+	return ignoreMissing(err)
+}
+
+func (s *Store) openPrivate() (err error) {
+	if info, err := s.top.lstat(Private); err == nil && !info.IsDir() {
+		return syncreport.Failf(syncreport.PathBlocked, "%s/%s is not a directory; remove it", s.path, Private)
+	}
+	s.private.close()
+	s.private, err = s.top.sub(Private)
+	return ignoreMissing(err)
+}
+
+func (s *Store) loadPublished() (err error) {
+	dir := "."
+	if s.Releases {
+		if s.current = s.linkedRelease(); s.current == "" {
+			return nil
+		}
+		dir = releaseDir(s.current)
+	}
+	if s.published, err = s.top.sub(dir); err != nil {
+		return ignoreMissing(err)
+	}
+	if info, err := s.private.lstat(checkedFile); err == nil {
+		s.checked = info.ModTime()
+	}
+	files, err := s.readManifest(s.manifestName(s.current))
+	if s.manifest = byPath(files); !s.Releases && files != nil {
+		s.current = Revision(files)
+	}
+	return err
+}
+
+func (s *Store) resetStaging() (err error) {
+	s.staging.close()
+	s.staging = nil
+	if err := inOrder(s.clearScratch, func() error { return s.top.mkdir(stagingDir) }); err != nil {
+		return err
+	}
+	s.staging, err = s.private.sub("staging")
+	return err
+}
+
+// Reset forgets what was staged.
+func (s *Store) Reset() error {
+	if s.ReadOnly {
+		return nil
+	}
+	return s.resetStaging()
+}
+
+func (s *Store) clearScratch() error {
+	defer s.top.forget()
+	return errors.Join(s.top.root.RemoveAll(stagingDir), s.top.root.RemoveAll(trashDir))
+}
+
+// Close removes whatever was staged, and unlocks the directory. What it cannot remove, the next run will.
+func (s *Store) Close() {
+	if s.lock != nil {
+		_ = s.clearScratch()
+		s.unlock()
+	}
+	for _, t := range []*tree{s.staging, s.published, s.private, s.top} {
+		t.close()
+	}
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,170 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"sync"
+	"syscall"
+
+	"github.com/pvkeeper/pvkeeper/syncer/internal/inode"
+)
+
+// Content is readable by every UID, whatever the umask.
+const (
+	fileMode = 0o644
+	dirMode  = 0o755
+)
+
+// tree is a directory in which no link is followed. os.Root stops links that lead out
+// of it, also in a race; tree refuses those that stay inside. A nil tree is empty.
+type tree struct {
+	root *os.Root
+	// dirs holds the paths that were seen to be real directories.
+	dirs sync.Map
+}
+
+func (t *tree) close() {
+	if t != nil {
+		_ = t.root.Close()
+	}
+}
+
+// lstat takes a path that goes through anything but real directories to be missing.
+func (t *tree) lstat(name string) (fs.FileInfo, error) {
+	if t == nil || !t.isDir(path.Dir(name)) {
+		return nil, fs.ErrNotExist
+	}
+	return t.root.Lstat(name)
+}
+
+func (t *tree) isDir(name string) bool {
+	if t == nil {
+		return false
+	}
+	if _, seen := t.dirs.Load(name); seen || name == "." {
+		return true
+	}
+	info, err := t.lstat(name)
+	if err != nil || !info.IsDir() {
+		return false
+	}
+	t.dirs.Store(name, true)
+	return true
+}
+
+func (t *tree) exists(name string) bool {
+	_, err := t.lstat(name)
+	return err == nil
+}
+
+// forget is for after directories were moved or removed.
+func (t *tree) forget() { t.dirs.Clear() }
+
+func (t *tree) sub(name string) (*tree, error) {
+	if !t.isDir(name) {
+		return nil, fs.ErrNotExist
+	}
+	root, err := t.root.OpenRoot(name)
+	if err != nil {
+		return nil, err
+	}
+	return &tree{root: root}, nil
+}
+
+func (t *tree) readDir(name string) ([]fs.FileInfo, error) {
+	if !t.isDir(name) {
+		return nil, nil
+	}
+	return inode.ReadDir(t.root, name)
+}
+
+// open does not block on a pipe, and spares os the work of trying to poll a regular file.
+func (t *tree) open(name string, flag int) (*os.File, error) {
+	return t.root.OpenFile(name, flag|syscall.O_NONBLOCK, fileMode)
+}
+
+var errNotDir = errors.New("a file or link is in the way")
+
+func (t *tree) mkdirAll(name string) error {
+	if t.isDir(name) {
+		return nil
+	}
+	if err := t.mkdirAll(path.Dir(name)); err != nil {
+		return err
+	}
+	err := t.mkdir(name)
+	if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if !t.isDir(name) {
+		return fmt.Errorf("%s: %w", name, errNotDir)
+	}
+	return nil
+}
+
+func (t *tree) mkdir(name string) error {
+	if err := t.root.Mkdir(name, dirMode); err != nil {
+		return err
+	}
+	info, err := t.root.Lstat(name)
+	if err != nil || info.Mode()&dirMode == dirMode {
+		return err
+	}
+	return t.root.Chmod(name, info.Mode()|dirMode)
+}
+
+// walk visits what is under dir, parents first. visit may return fs.SkipDir for a directory.
+func (t *tree) walk(dir string, visit func(name string, info fs.FileInfo) error) error {
+	infos, err := t.readDir(dir)
+	if err != nil {
+		return err
+	}
+	for _, info := range infos {
+		name := path.Join(dir, info.Name())
+		err := visit(name, info)
+		if err == nil && info.IsDir() {
+			err = t.walk(name, visit)
+		}
+		if err != nil && !errors.Is(err, fs.SkipDir) {
+			return err
+		}
+	}
+	return nil
+}
+
+// replaceFile writes a file durably, in one rename.
+func (t *tree) replaceFile(name string, data []byte) error {
+	const temporary = "writing"
+	if err := ignoreMissing(t.root.Remove(temporary)); err != nil {
+		return err
+	}
+	return inOrder(
+		func() error { return t.root.WriteFile(temporary, data, fileMode) },
+		func() error { return t.fsync(temporary) },
+		func() error { return t.root.Rename(temporary, name) },
+		func() error { return t.fsync(".") },
+	)
+}
+
+func (t *tree) fsync(name string) error {
+	file, err := t.open(name, os.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	// Some network file systems have nothing to flush for a directory, and say so with an error.
+	if err := file.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
+}
+
+// removeEmptyParents removes the directories above name that hold nothing.
+func (t *tree) removeEmptyParents(name string) {
+	for dir := path.Dir(name); dir != "." && t.isDir(dir) && t.root.Remove(dir) == nil; dir = path.Dir(dir) {
+		t.dirs.Delete(dir)
+	}
+}

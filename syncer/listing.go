@@ -1,0 +1,134 @@
+package syncer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/pvkeeper/pvkeeper/internal/syncreport"
+	"github.com/pvkeeper/pvkeeper/syncer/internal/source"
+	"github.com/pvkeeper/pvkeeper/syncer/internal/store"
+)
+
+// How many times --settle is waited before a source counts as one that never rests.
+const maxSettleWaits = 20
+
+// list emits each selected file, once its name has passed. Only a nil error makes them the whole content.
+func (r *run) list(ctx context.Context, emit func(source.Entry) error) error {
+	seen, leftOut := newNames(), map[string]bool{}
+	for e, err := range r.source.List(ctx) {
+		if err != nil {
+			return fmt.Errorf("listing %s: %w", r.location, err)
+		}
+		if r.step(); !r.filter.selectsKey(e.Path, leftOut) {
+			if r.filter.exclude.match(e.Path) && len(leftOut) < r.MaxFiles {
+				leftOut[e.Path] = true
+			}
+			continue
+		}
+		if err := r.admit(seen, e); err != nil {
+			return err
+		}
+		if err := emit(e); err != nil {
+			return err
+		}
+	}
+	if len(seen.files) == 0 && !r.AllowEmpty {
+		return r.errEmpty()
+	}
+	return nil
+}
+
+func (r *run) admit(seen names, e source.Entry) error {
+	if len(seen.files) == r.MaxFiles {
+		return syncreport.Failf(syncreport.LimitExceeded, "%s has more than %d files; check the prefix, or raise --max-files", r.location, r.MaxFiles)
+	}
+	if e.Size < 0 {
+		return syncreport.Failf(syncreport.SourceRefused, "the source lists %s with a negative size", e.Path)
+	}
+	return seen.add(e.Path)
+}
+
+func (r *run) errEmpty() error {
+	if len(r.Include)+len(r.Exclude) > 0 || r.ExcludeRegexp != nil {
+		return syncreport.Failf(syncreport.SourceEmpty, "%s is empty, or the filters leave nothing; check both, or pass --allow-empty", r.location)
+	}
+	return syncreport.Failf(syncreport.SourceEmpty, "%s is empty; check the prefix, or pass --allow-empty", r.location)
+}
+
+// names are the paths so far, which must fit in one tree.
+type names struct {
+	files map[string]bool
+	// dirs has, for each directory, one file under it.
+	dirs map[string]string
+}
+
+func newNames() names { return names{map[string]bool{}, map[string]string{}} }
+
+func (n names) add(name string) error {
+	if err := store.CheckPath(name); err != nil {
+		return syncreport.Failf(syncreport.BadKey, `the key "%s" cannot be a file: %v; rename it, or --exclude it`, name, err)
+	}
+	if n.files[name] {
+		return fmt.Errorf("%s was listed twice: %w", name, source.ErrChanged)
+	}
+	if under, isDir := n.dirs[name]; isDir {
+		return clash(name, under)
+	}
+	for dir := path.Dir(name); dir != "." && n.dirs[dir] == ""; dir = path.Dir(dir) {
+		if n.files[dir] {
+			return clash(dir, name)
+		}
+		n.dirs[dir] = name
+	}
+	n.files[name] = true
+	return nil
+}
+
+func clash(file, under string) error {
+	return syncreport.Failf(syncreport.KeyClash,
+		`the keys "%s" and "%s" clash, as one path cannot be both a file and a directory; remove one, or --exclude it`, file, under)
+}
+
+// settledListing returns the sorted entries, once they have stood still for as long as was asked.
+func (r *run) settledListing(ctx context.Context) ([]source.Entry, error) {
+	entries, err := r.sortedListing(ctx)
+	if err != nil || r.Settle == 0 || r.isPublished(entries) {
+		return entries, err
+	}
+	for range maxSettleWaits {
+		if err := source.Sleep(ctx, r.Settle); err != nil {
+			return nil, err
+		}
+		before := entries
+		if entries, err = r.sortedListing(ctx); err != nil || slices.EqualFunc(before, entries, sameVersion) {
+			return entries, err
+		}
+	}
+	return nil, syncreport.Failf(syncreport.SourceChanging,
+		"%s has not stood still for %s in %d tries; --exclude what keeps changing, or shorten --settle", r.location, r.Settle, maxSettleWaits)
+}
+
+func (r *run) sortedListing(ctx context.Context) ([]source.Entry, error) {
+	var entries []source.Entry
+	err := r.list(ctx, func(e source.Entry) error {
+		entries = append(entries, e)
+		return nil
+	})
+	slices.SortFunc(entries, func(a, b source.Entry) int { return cmp.Compare(a.Path, b.Path) })
+	return entries, err
+}
+
+// sameVersion also counts an upload of the same bytes as a change: more of that upload may follow.
+func sameVersion(a, b source.Entry) bool {
+	return a.Path == b.Path && a.Version == b.Version && a.ModTime.Equal(b.ModTime)
+}
+
+// isPublished spares the wait when there is nothing new to publish.
+func (r *run) isPublished(entries []source.Entry) bool {
+	return r.store != nil && r.store.Len() == len(entries) && !slices.ContainsFunc(entries, func(e source.Entry) bool {
+		return !upToDate(r.store.Record(e.Path), e)
+	})
+}

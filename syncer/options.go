@@ -1,0 +1,127 @@
+package syncer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/pvkeeper/pvkeeper/internal/syncreport"
+	"github.com/pvkeeper/pvkeeper/syncer/internal/source"
+	"github.com/pvkeeper/pvkeeper/syncer/internal/store"
+)
+
+// Options are the flags of `pvkeeper sync`, where each is described. A zero value means the flag's default.
+type Options struct {
+	Source   string
+	Endpoint string
+
+	CredentialsDir string
+	Anonymous      bool
+	CAFile         string
+	Identity       string
+	KnownHosts     string
+
+	Include []string
+	Exclude []string
+	// ExcludeRegexp leaves out the files whose paths it matches.
+	ExcludeRegexp *regexp.Regexp
+	AllowEmpty    bool
+	Settle        time.Duration
+	Checksum      bool
+	DryRun        bool
+	Owner         string
+
+	// Delete and NoState are for the plain layout.
+	Delete  bool
+	NoState bool
+
+	// Releases picks the releases layout, which the rest of this group is for.
+	Releases     bool
+	KeepReleases int
+	KeepSince    time.Time
+	Keep         []string
+	Assets       []string
+
+	MaxFiles        int
+	MaxInflatedSize int64
+	StallTimeout    time.Duration
+
+	Progress *Progress
+	// Warn is told what is left out or left behind. It must be safe for concurrent use.
+	Warn func(message string)
+}
+
+// Defaults returns the values that stand in for zero ones.
+func Defaults() Options {
+	return Options{KeepReleases: 3, MaxFiles: 1_000_000, MaxInflatedSize: 1 << 30, StallTimeout: 20 * time.Second}
+}
+
+func (o Options) withDefaults() Options {
+	defaults := Defaults()
+	o.KeepReleases = cmp.Or(o.KeepReleases, defaults.KeepReleases)
+	o.MaxFiles = cmp.Or(o.MaxFiles, defaults.MaxFiles)
+	o.MaxInflatedSize = cmp.Or(o.MaxInflatedSize, defaults.MaxInflatedSize)
+	o.StallTimeout = cmp.Or(o.StallTimeout, defaults.StallTimeout)
+	o.Progress = cmp.Or(o.Progress, &Progress{})
+	if o.Warn == nil {
+		o.Warn = func(string) {}
+	}
+	return o
+}
+
+// Validate reports what is wrong with the options, without touching a file or the network.
+func (o Options) Validate() error {
+	_, err := newRun(o)
+	return err
+}
+
+func (o Options) check(at source.Location) error {
+	switch {
+	case o.Endpoint != "" && at.Kind != source.S3 && at.Kind != source.GCS:
+		return errors.New("an endpoint goes with an s3:// or gs:// source only")
+	case o.NoState && (o.Releases || o.Owner != ""):
+		return errors.New("--no-state cannot go with --releases or --owner, which need the state")
+	case !o.Releases && (len(o.Assets) > 0 || len(o.Keep) > 0 || !o.KeepSince.IsZero()):
+		return errors.New("--assets, --keep and --keep-since need --releases")
+	case o.KeepReleases < 0 || o.MaxFiles < 0 || o.MaxInflatedSize < 0 || o.Settle < 0 || o.StallTimeout < 0:
+		return errors.New("no count, size or duration can be negative")
+	}
+	for _, revision := range o.Keep {
+		if !syncreport.IsRevision(revision) {
+			return errNotRevision(revision)
+		}
+	}
+	if o.Endpoint == "" {
+		return nil
+	}
+	_, err := source.ParseEndpoint(o.Endpoint)
+	return err
+}
+
+func errNotRevision(s string) error {
+	return fmt.Errorf("%q is not a revision; those are the 16 hex digits that name the directories in releases/", s)
+}
+
+func invalid(err error) error { return syncreport.Failf(syncreport.InvalidOptions, "%v", err) }
+
+func (o Options) retention() store.Retention {
+	count := o.KeepReleases
+	// The last release's pages are still open in browsers, and its assets go when it goes.
+	if len(o.Assets) > 0 {
+		count = max(count, 2)
+	}
+	return store.Retention{Count: count, Since: o.KeepSince, Revisions: o.Keep}
+}
+
+func (o Options) openStore(dir string) (*store.Store, error) {
+	if dir == "" {
+		return nil, invalid(errors.New("the directory's name is empty"))
+	}
+	return store.Open(dir, store.Options{
+		Releases: o.Releases, Owner: o.Owner, NoState: o.NoState, ReadOnly: o.DryRun, Thorough: o.Checksum, Step: o.step,
+	})
+}
+
+func (o Options) step() { o.Progress.Steps.Add(1) }

@@ -1,0 +1,109 @@
+package syncer
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/pvkeeper/pvkeeper/syncer/internal/dir"
+	"github.com/pvkeeper/pvkeeper/syncer/internal/gcs"
+	"github.com/pvkeeper/pvkeeper/syncer/internal/s3"
+	"github.com/pvkeeper/pvkeeper/syncer/internal/sftp"
+	"github.com/pvkeeper/pvkeeper/syncer/internal/source"
+	"github.com/pvkeeper/pvkeeper/syncer/internal/store"
+)
+
+type backend struct {
+	open func(context.Context, source.Config) (source.Source, error)
+	// workers is how many files are fetched at once: enough to hide a round trip of tens of milliseconds.
+	workers int
+}
+
+var backends = map[string]backend{
+	source.S3:    {s3.Open, 128},
+	source.GCS:   {gcs.Open, 128},
+	source.SFTP:  {sftp.Open, 64},
+	source.Local: {dir.Open, 16},
+}
+
+// run is one sync.
+type run struct {
+	Options
+	location source.Location
+	filter   *filter
+	source   source.Source
+	// store is nil when the source is only listed.
+	store *store.Store
+
+	downloaded, bytes atomic.Int64
+	// spans and inflating bound these across all files.
+	spans, inflating *semaphore.Weighted
+}
+
+func newRun(options Options) (*run, error) {
+	location, err := source.Parse(options.Source)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	if err := options.check(location); err != nil {
+		return nil, invalid(err)
+	}
+	filter, err := newFilter(options)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	return &run{
+		Options: options.withDefaults(), location: location, filter: filter,
+		spans: semaphore.NewWeighted(parallelSpans), inflating: semaphore.NewWeighted(int64(min(runtime.GOMAXPROCS(0), 4))),
+	}, nil
+}
+
+func (r *run) connect(ctx context.Context) error {
+	credentials := source.Credentials{Dir: r.CredentialsDir, Anonymous: r.Anonymous, CAFile: r.CAFile, Identity: r.Identity, KnownHosts: r.KnownHosts}
+	err := credentials.Check()
+	if err != nil {
+		return err
+	}
+	r.source, err = backends[r.location.Kind].open(ctx, source.Config{
+		Location: r.location, Endpoint: r.Endpoint, Credentials: credentials,
+		StallTimeout: r.StallTimeout, SkipDir: r.filter.skipsDir, Warn: r.Warn,
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", r.location, err)
+	}
+	return nil
+}
+
+func (r *run) disconnect() { _ = r.source.Close() }
+
+// checkDir refuses to copy a directory into itself, and to let --delete loose on the source.
+func (r *run) checkDir(dir string) error {
+	if r.location.Kind == source.Local && dir != "" && (within(dir, r.location.Path) || within(r.location.Path, dir)) {
+		return invalid(fmt.Errorf("%s and %s overlap; neither may be inside the other", r.location, dir))
+	}
+	return nil
+}
+
+// within reports whether path, which need not exist, is dir or lies under it.
+func within(path, dir string) bool {
+	outer, errOuter := os.Stat(dir)
+	path, errPath := filepath.Abs(path)
+	for errOuter == nil && errPath == nil {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			path = resolved
+		}
+		if info, err := os.Stat(path); err == nil && os.SameFile(info, outer) {
+			return true
+		}
+		if path == filepath.Dir(path) {
+			break
+		}
+		path = filepath.Dir(path)
+	}
+	return false
+}
