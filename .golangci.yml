@@ -68,11 +68,22 @@ linters:
             - &ours {pkg: github.com/pvkeeper/pvkeeper, desc: "imports go one way: see docs/development.md"}
           allow:
             - github.com/pvkeeper/pvkeeper/recycler
+            - github.com/pvkeeper/pvkeeper/internal/recycle
             - github.com/pvkeeper/pvkeeper/jobs
             - github.com/pvkeeper/pvkeeper/internal/rounds
             - github.com/pvkeeper/pvkeeper/internal/schedule
             - &text github.com/pvkeeper/pvkeeper/internal/text
             - &workerpod github.com/pvkeeper/pvkeeper/internal/workerpod
+        recycle:
+          files: ["${base-path}/internal/recycle/**"]
+          list-mode: lax
+          deny: [*ours]
+          allow:
+            - github.com/pvkeeper/pvkeeper/jobs
+            - github.com/pvkeeper/pvkeeper/internal/diagnose
+            - github.com/pvkeeper/pvkeeper/internal/rounds
+            - github.com/pvkeeper/pvkeeper/internal/schedule
+            - *text
         contentsync:
           files: ["${base-path}/internal/contentsync/**"]
           list-mode: lax

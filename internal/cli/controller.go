@@ -28,7 +28,9 @@ func newControllerCommand(streams genericiooptions.IOStreams) *cobra.Command {
 		Args: usageArgs(cobra.NoArgs),
 		RunE: func(*cobra.Command, []string) error { return usagef("name a controller: recycler or sync") },
 	}
-	cmd.AddCommand()
+	cmd.AddCommand(
+		newRecyclerCommand(streams),
+	)
 	return cmd
 }
 

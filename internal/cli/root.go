@@ -35,6 +35,8 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 		newRsyncCommand(streams),
 		newControllerCommand(streams),
 		newDoctorCommand(streams),
+		newRecycleCommand(streams),
+		newAdoptCommand(streams),
 	)
 	return root
 }

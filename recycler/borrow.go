@@ -1,0 +1,201 @@
+package recycler
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/storage/volume"
+
+	"github.com/pvkeeper/pvkeeper/internal/recycle"
+	"github.com/pvkeeper/pvkeeper/jobs"
+)
+
+const (
+	soon = 100 * time.Millisecond
+	// poll is for what no watch reports, and a net under what one does.
+	poll = 5 * time.Second
+)
+
+// step is one move with one volume. It acts on claims and pods, and leaves its
+// changes to the PV for the reconciler to store.
+type step struct {
+	*reconciler
+	*recycle.Volume
+	// claim is ours for this volume, or nil.
+	claim *corev1.PersistentVolumeClaim
+	at    time.Time
+	// busy means that the volume keeps its slot, or its place in the queue for one.
+	busy bool
+}
+
+func (s *step) take(ctx context.Context) (recycle.Decision, error) {
+	if s.Borrowed() && !s.claimRefIntact() {
+		s.disown()
+	}
+	d := s.Decide(s.at)
+	if s.opts.Uninstall != "" && d.Scrub && !s.proven() {
+		d = recycle.Say(recycle.Waiting, recycle.ReasonUninstalled, "pvkeeper was uninstalled before it had scrubbed this release")
+	}
+	switch {
+	case !s.Readable():
+		return d, nil
+	case s.Borrowed() && !d.Scrub:
+		return s.giveBack(ctx, d)
+	case s.Borrowed():
+		return s.resume(ctx)
+	case s.claim != nil:
+		return s.sweep(ctx, d)
+	case d.Scrub:
+		return s.begin(ctx)
+	}
+	return d, nil
+}
+
+// begin only records the intent. Nothing exists that the PV does not account for.
+func (s *step) begin(ctx context.Context) (recycle.Decision, error) {
+	obstacle, err := s.jobs.Gate(ctx, s.PV)
+	if err != nil {
+		return recycle.Decision{}, err
+	}
+	if obstacle != nil {
+		return recycle.Say(recycle.Waiting, obstacle.Reason, "%s", obstacle.Message).Until(obstacle.RetryAfter), nil
+	}
+	if !s.takeSlot() {
+		return s.queued(), nil
+	}
+	r := s.Record
+	r.Progress = plan(r.Progress, s.Volume, s.at)
+	r.Borrow, r.Failure = &recycle.Borrow{Since: s.at}, nil
+	return s.borrowing().Until(soon), nil
+}
+
+func (s *step) resume(ctx context.Context) (recycle.Decision, error) {
+	r := s.Record
+	if outdated(r.Progress, s.Volume) {
+		r.Progress = plan(r.Progress, s.Volume, s.at)
+		r.Borrow.Job, r.Borrow.Proof = jobs.Checkpoint{}, ""
+		s.busy = true
+		return s.borrowing().Until(soon), nil
+	}
+	if s.proven() {
+		return s.handOn(ctx)
+	}
+	// A volume that is backing off leaves its slot to one that can work.
+	if resting := s.at.Before(r.Borrow.Job.NotBefore); !resting && !s.takeSlot() {
+		return s.queued(), nil
+	}
+	if !s.bound() {
+		return s.bind(ctx)
+	}
+	return s.scrub(ctx)
+}
+
+// handOn ends a borrow that has its proof.
+func (s *step) handOn(ctx context.Context) (recycle.Decision, error) {
+	s.busy = true
+	if wait, err := s.letGo(ctx, "the volume is empty"); err != nil || wait.State != "" {
+		return wait, err
+	}
+	s.busy = false
+	s.HandOn(s.at.Truncate(time.Second))
+	return s.Audit.Decision(), nil
+}
+
+// giveBack ends a borrow without proof. The volume is Released again, to nobody.
+func (s *step) giveBack(ctx context.Context, why recycle.Decision) (recycle.Decision, error) {
+	r := s.Record
+	r.Borrow.Job, r.Borrow.Proof, r.Progress.Redo = jobs.Checkpoint{}, "", true
+	s.busy = true
+	if wait, err := s.letGo(ctx, "the scrub is stopping"); err != nil || wait.State != "" {
+		return wait, err
+	}
+	if s.pointsAtUs() {
+		s.restoreClaimRef()
+	}
+	s.busy, r.Borrow = false, nil
+	return why, nil
+}
+
+// sweep removes a claim and a pod whose record someone has removed from the PV.
+func (s *step) sweep(ctx context.Context, d recycle.Decision) (recycle.Decision, error) {
+	if wait, err := s.letGo(ctx, "a scrub has lost its record"); err != nil || wait.State != "" {
+		return wait, err
+	}
+	return d.Until(soon), nil
+}
+
+// letGo removes our pod and then our claim. It returns what it is waiting for, or nothing once they are gone.
+func (s *step) letGo(ctx context.Context, because string) (recycle.Decision, error) {
+	waitFor := func(what string) recycle.Decision {
+		return recycle.Say(recycle.Scrubbing, recycle.ReasonReturning, "%s; waiting for %s", because, what).Until(poll)
+	}
+	name := s.opts.Namespace + "/" + recycle.ClaimName(s.PV)
+	if gone, err := s.jobs.Stop(ctx, s.job()); err != nil || !gone {
+		return waitFor("pod " + name + " to stop"), err
+	}
+	if s.pointsAtUs() && !s.Retained() && s.PV.DeletionTimestamp == nil {
+		// Releasing our claim would set the other controller off.
+		s.busy = false
+		return s.NotRetained(), nil
+	}
+	// The binder rebinds a volume to any claim that still names it, so the claim must be gone first.
+	if s.claim != nil {
+		return waitFor("claim " + name + " to go"), s.deleteClaim(ctx)
+	}
+	if s.pointsAtUs() && !recycle.LooksReleased(s.PV) {
+		return waitFor("the binder to see that our claim has gone"), nil
+	}
+	return recycle.Decision{}, nil
+}
+
+func (s *step) proven() bool { return s.Borrowed() && s.Record.Borrow.Proof != "" }
+
+func (s *step) pointsAtUs() bool {
+	ref := s.PV.Spec.ClaimRef
+	return ref != nil && ref.Namespace == s.opts.Namespace && ref.Name == recycle.ClaimName(s.PV)
+}
+
+func (s *step) claimRefIntact() bool {
+	if ours := s.Record.Borrow.Claim; ours != "" {
+		return s.pointsAtUs() && s.PV.Spec.ClaimRef.UID == ours
+	}
+	return recycle.SameClaim(s.PV.Spec.ClaimRef, &s.Record.ClaimRef)
+}
+
+// disown blocks a borrow whose claimRef someone has changed. Whoever it names
+// now is left with the volume, but an empty one would let any claim in.
+func (s *step) disown() {
+	s.Record.Failure = &recycle.Failure{
+		Reason:  recycle.ReasonClaimRefChanged,
+		Message: "claimRef was changed during the scrub, which has stopped; the volume may still hold data of " + s.tenant(),
+	}
+	if s.PV.Spec.ClaimRef == nil {
+		s.restoreClaimRef()
+	}
+}
+
+func (s *step) restoreClaimRef() {
+	s.PV.Spec.ClaimRef = s.Record.ClaimRef.DeepCopy()
+	if s.Record.Reserved {
+		delete(s.PV.Annotations, volume.AnnBoundByController)
+	} else {
+		metav1.SetMetaDataAnnotation(&s.PV.ObjectMeta, volume.AnnBoundByController, "yes")
+	}
+}
+
+func (s *step) takeSlot() bool {
+	s.busy = true
+	return s.slots.acquire(s.PV.Name)
+}
+
+func (s *step) queued() recycle.Decision {
+	return recycle.Say(recycle.Waiting, recycle.ReasonQueued, "at most %d volumes are scrubbed at once", s.opts.MaxConcurrent)
+}
+
+func (s *step) borrowing() recycle.Decision {
+	return recycle.Say(recycle.Scrubbing, recycle.ReasonBorrowing, "borrowing the volume to erase the data of %s", s.tenant())
+}
+
+func (s *step) tenant() string { return s.Record.ClaimRef.Namespace + "/" + s.Record.ClaimRef.Name }

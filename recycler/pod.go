@@ -1,0 +1,84 @@
+package recycler
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pvkeeper/pvkeeper/internal/recycle"
+	"github.com/pvkeeper/pvkeeper/internal/rounds"
+	"github.com/pvkeeper/pvkeeper/internal/workerpod"
+	"github.com/pvkeeper/pvkeeper/jobs"
+)
+
+const (
+	workerRole = "scrub"
+	volumeName = "volume"
+	volumePath = "/volume"
+)
+
+// job is the pod of the current round. Without a borrow, it only names one.
+func (s *step) job() jobs.Job {
+	meta := s.objectMeta()
+	pod := workerpod.New(meta.Namespace, meta.Name, workerRole)
+	pod.OwnerReferences = meta.OwnerReferences
+	if s.Borrowed() {
+		s.opts.schedule(&pod.Spec, s.Record)
+		s.opts.equip(&pod.Spec, s.Volume)
+	}
+	return jobs.Job{Pod: pod, Claim: meta.Name}
+}
+
+// equip gives the pod its volume, and a container for each pass. Init containers run in order.
+func (o Options) equip(spec *corev1.PodSpec, v *recycle.Volume) {
+	round := v.Record.Progress.Rounds
+	job := rounds.Job{Path: volumePath, Block: recycle.IsBlock(v.PV), Exclude: v.Policy.Exclude, RootMode: v.Policy.RootMode}
+	for i, as := range round.Passes {
+		spec.InitContainers = append(spec.InitContainers, spec.Containers...)
+		spec.Containers = []corev1.Container{o.container(i, as, round.Args(job), job.Block)}
+	}
+	spec.Volumes = []corev1.Volume{{Name: volumeName, VolumeSource: corev1.VolumeSource{
+		PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: recycle.ClaimName(v.PV)},
+	}}}
+	// No fsGroup: the kubelet would regroup the root, and walk every file first.
+	spec.SecurityContext = &corev1.PodSecurityContext{SupplementalGroups: round.Groups}
+	if o.Pods.SELinuxLevel != "" {
+		spec.SecurityContext.SELinuxOptions = &corev1.SELinuxOptions{Level: o.Pods.SELinuxLevel}
+	}
+	spec.ServiceAccountName = o.Pods.ServiceAccountName
+	spec.ImagePullSecrets = o.Pods.ImagePullSecrets
+}
+
+func (o Options) container(i int, as rounds.Identity, args []string, block bool) corev1.Container {
+	c := workerpod.Container(fmt.Sprintf("pass-%d-uid-%d", i+1, as.UID), workerpod.Image{Name: o.Image, PullPolicy: o.PullPolicy})
+	c.Args = args // Escaped already.
+	c.Resources = o.Pods.Resources
+	workerpod.RunAs(&c, as.UID, as.GID)
+	if as.UID == 0 {
+		c.SecurityContext.Capabilities.Add = []corev1.Capability{"DAC_OVERRIDE", "FOWNER"}
+	}
+	if block {
+		c.VolumeDevices = []corev1.VolumeDevice{{Name: volumeName, DevicePath: volumePath}}
+	} else {
+		c.VolumeMounts = []corev1.VolumeMount{{Name: volumeName, MountPath: volumePath}}
+	}
+	return c
+}
+
+// schedule says where the pod may run. A full disk is no reason to keep a scrub away.
+func (o Options) schedule(spec *corev1.PodSpec, r *recycle.Record) {
+	tolerated := corev1.Toleration{Key: corev1.TaintNodeDiskPressure, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
+	if node := r.Progress.Node; node != "" {
+		// No other node can do it, whatever this one is reserved for.
+		tolerated.Key = ""
+		spec.Affinity = workerpod.OnNode(node)
+	} else {
+		spec.NodeSelector = o.Pods.NodeSelector
+	}
+	spec.Tolerations = append(slices.Clone(o.Pods.Tolerations), tolerated)
+	spec.PriorityClassName = o.Pods.PriorityClassName
+	if r.Borrow.Job.Reason == jobs.ReasonNodePressure && o.Pods.PressurePriorityClassName != "" {
+		spec.PriorityClassName = o.Pods.PressurePriorityClassName
+	}
+}

@@ -1,0 +1,143 @@
+package recycler
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/pvkeeper/pvkeeper/internal/recycle"
+	"github.com/pvkeeper/pvkeeper/internal/text"
+	"github.com/pvkeeper/pvkeeper/jobs"
+)
+
+// eventLimit is the longest note that the API takes.
+const eventLimit = 1024
+
+type reconciler struct {
+	opts     Options
+	client   client.Client
+	live     client.Reader
+	observer recycle.Observer
+	jobs     *jobs.Runner
+	events   events.EventRecorder
+	slots    *slots
+	now      func() time.Time
+}
+
+// Reconcile takes one step with a volume, and stores the outcome in one
+// conditional write. If that write is lost, the step is safe to take again.
+func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	if err := r.slots.seed(func() ([]string, error) { return r.scrubbing(ctx) }); err != nil {
+		return reconcile.Result{}, err
+	}
+	pv, claim, err := r.fetch(ctx, req.Name)
+	if apierrors.IsNotFound(err) {
+		r.slots.release(req.Name)
+		return reconcile.Result{}, nil
+	}
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	after, err := r.advance(ctx, pv, claim)
+	if apierrors.IsConflict(err) {
+		return reconcile.Result{RequeueAfter: soon}, nil
+	}
+	return reconcile.Result{RequeueAfter: after}, err
+}
+
+func (r *reconciler) advance(ctx context.Context, pv *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) (time.Duration, error) {
+	before, now := pv.DeepCopy(), r.now().UTC()
+	v, err := r.observer.Observe(ctx, pv, now)
+	if err != nil {
+		return 0, err
+	}
+	s := &step{reconciler: r, Volume: v, claim: claim, at: now}
+	decision, err := s.take(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if !s.busy {
+		r.slots.release(pv.Name)
+	}
+	v.Mark(decision)
+	if equality.Semantic.DeepEqual(before, pv) {
+		return decision.After, nil
+	}
+	if err := r.client.Patch(ctx, pv, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+		return 0, client.IgnoreNotFound(err)
+	}
+	r.announce(ctx, before, v)
+	return decision.After, nil
+}
+
+// fetch returns a volume, and our claim for it if there is one. The cache will
+// do for a volume at rest; a step that acts on pods needs the truth.
+func (r *reconciler) fetch(ctx context.Context, name string) (*corev1.PersistentVolume, *corev1.PersistentVolumeClaim, error) {
+	pv, claim, err := r.read(ctx, r.client, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	released := recycle.LooksReleased(pv) && pv.Labels[recycle.KeyState] != ""
+	if released || claim != nil || controllerutil.ContainsFinalizer(pv, recycle.Finalizer) {
+		return r.read(ctx, r.live, name)
+	}
+	return pv, nil, nil
+}
+
+func (r *reconciler) read(ctx context.Context, from client.Reader, name string) (*corev1.PersistentVolume, *corev1.PersistentVolumeClaim, error) {
+	pv, claim := &corev1.PersistentVolume{}, &corev1.PersistentVolumeClaim{}
+	if err := from.Get(ctx, client.ObjectKey{Name: name}, pv); err != nil {
+		return nil, nil, err
+	}
+	if err := from.Get(ctx, client.ObjectKey{Namespace: r.opts.Namespace, Name: recycle.ClaimName(pv)}, claim); err != nil {
+		return pv, nil, client.IgnoreNotFound(err)
+	}
+	return pv, claim, nil
+}
+
+// scrubbing names the volumes for which an earlier leader left a pod running.
+func (r *reconciler) scrubbing(ctx context.Context) ([]string, error) {
+	var pods corev1.PodList
+	if err := r.client.List(ctx, &pods, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	var names []string
+	for i := range pods.Items {
+		for _, owner := range pods.Items[i].OwnerReferences {
+			names = append(names, owner.Name)
+		}
+	}
+	return names, nil
+}
+
+// announce tells of a stored change in events, logs and metrics.
+func (r *reconciler) announce(ctx context.Context, before *corev1.PersistentVolume, v *recycle.Volume) {
+	pv := v.PV
+	state, reason := recycle.State(pv.Labels[recycle.KeyState]), pv.Annotations[recycle.KeyReason]
+	if audit := pv.Annotations[recycle.KeyLastScrub]; audit != before.Annotations[recycle.KeyLastScrub] {
+		log.FromContext(ctx).Info("volume scrubbed", "volume", pv.Name, "audit", v.Audit)
+		countScrub(v.Audit)
+	} else if controllerutil.ContainsFinalizer(before, recycle.Finalizer) && !v.Borrowed() {
+		countUnfinished(state)
+	}
+	unchanged := string(state) == before.Labels[recycle.KeyState] && reason == before.Annotations[recycle.KeyReason]
+	if unchanged || state == "" || state == recycle.Watching {
+		return
+	}
+	kind, level := corev1.EventTypeNormal, 1
+	if state == recycle.Blocked {
+		kind, level = corev1.EventTypeWarning, 0
+	}
+	message := pv.Annotations[recycle.KeyMessage]
+	log.FromContext(ctx).V(level).Info("volume is "+strings.ToLower(string(state)), "volume", pv.Name, "reason", reason, "message", message)
+	r.events.Eventf(pv, nil, kind, reason, "Recycle", "%s", text.Cut(message, eventLimit))
+}

@@ -1,0 +1,103 @@
+// Package recycler is the controller that empties released PersistentVolumes
+// and returns them to the pool.
+package recycler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/pvkeeper/pvkeeper/internal/recycle"
+	"github.com/pvkeeper/pvkeeper/internal/rounds"
+	"github.com/pvkeeper/pvkeeper/internal/workerpod"
+	"github.com/pvkeeper/pvkeeper/jobs"
+)
+
+// Options configure the controller.
+type Options struct {
+	// Namespace holds the claims and pods that scrub volumes. No tenant may be able to write to it.
+	Namespace string
+	// Image is pvkeeper's own.
+	Image      string
+	PullPolicy corev1.PullPolicy
+	// Defaults are policy annotations, for where neither a PV nor its class has them.
+	Defaults map[string]string
+	// MaxConcurrent caps the scrubs that run at once.
+	MaxConcurrent int
+	// AllowRoot lets UID 0 finish what nobody else can.
+	AllowRoot bool
+	// MinUID and MaxUID bound the other UIDs of scrub pods. Zero sets no bound.
+	MinUID, MaxUID int64
+	// StartTimeout is how long a scrub pod may take to start. Zero means that of package jobs.
+	StartTimeout time.Duration
+	Pods         PodOptions
+	// Uninstall names the recycler's Deployment. If it is set, Setup scales that to zero, and the
+	// controller starts no scrub, gives back every borrowed volume and ends with ErrUninstalled.
+	Uninstall string
+}
+
+// PodOptions are the administrator's part of a scrub pod.
+type PodOptions struct {
+	ServiceAccountName string                        `json:"serviceAccountName,omitempty"`
+	ImagePullSecrets   []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
+	Resources          corev1.ResourceRequirements   `json:"resources,omitzero"`
+	Tolerations        []corev1.Toleration           `json:"tolerations,omitempty"`
+	// NodeSelector does not apply to host paths, which only their own nodes can scrub.
+	NodeSelector      map[string]string `json:"nodeSelector,omitempty"`
+	PriorityClassName string            `json:"priorityClassName,omitempty"`
+	// PressurePriorityClassName is used once a node under pressure has turned a pod away.
+	PressurePriorityClassName string `json:"pressurePriorityClassName,omitempty"`
+	SELinuxLevel              string `json:"seLinuxLevel,omitempty"`
+}
+
+// CacheOptions are those that the manager needs: of all pods, it caches only the recycler's own.
+func CacheOptions(namespace string) cache.Options {
+	return cache.Options{
+		DefaultTransform: cache.TransformStripManagedFields(),
+		ByObject: map[client.Object]cache.ByObject{
+			&corev1.Pod{}: {Namespaces: map[string]cache.Config{namespace: {}}, Label: workerpod.Selector(workerRole)},
+		},
+	}
+}
+
+// Setup adds the controller to a manager that was made with CacheOptions.
+func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
+	settings := recycle.Settings{
+		Defaults: opts.Defaults,
+		Limits:   rounds.Limits{AllowRoot: opts.AllowRoot, MinUID: opts.MinUID, MaxUID: opts.MaxUID},
+	}
+	if err := settings.Validate(); err != nil {
+		return err
+	}
+	if opts.Namespace == "" || opts.Image == "" || opts.MaxConcurrent < 1 {
+		return errors.New("the recycler needs a namespace, an image, and room for at least one scrub")
+	}
+	if err := recycle.Index(ctx, mgr.GetFieldIndexer()); err != nil {
+		return fmt.Errorf("indexing volumes: %w", err)
+	}
+	r := &reconciler{
+		opts:     opts,
+		client:   mgr.GetClient(),
+		live:     mgr.GetAPIReader(),
+		observer: recycle.Observer{Settings: settings, Live: mgr.GetAPIReader(), Cache: mgr.GetCache()},
+		jobs:     &jobs.Runner{Writer: mgr.GetClient(), Live: mgr.GetAPIReader(), StartTimeout: opts.StartTimeout},
+		events:   mgr.GetEventRecorder("pvkeeper-recycler"),
+		slots:    &slots{limit: opts.MaxConcurrent},
+		now:      time.Now,
+	}
+	if err := mgr.Add(&poolCollector{cache: mgr.GetCache()}); err != nil {
+		return err
+	}
+	if opts.Uninstall != "" {
+		if err := replace(ctx, mgr, opts); err != nil {
+			return err
+		}
+	}
+	return r.watch(mgr)
+}

@@ -1,0 +1,80 @@
+package recycler
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/pvkeeper/pvkeeper/internal/recycle"
+)
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+func (r *reconciler) watch(mgr manager.Manager) error {
+	return builder.ControllerManagedBy(mgr).
+		Named("recycler").
+		For(&corev1.PersistentVolume{}).
+		Owns(&corev1.Pod{}).
+		Watches(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(volumeOfClaim), builder.WithPredicates(claimMoved)).
+		Watches(&storagev1.StorageClass{}, handler.EnqueueRequestsFromMapFunc(r.volumesOfClass)).
+		Watches(&corev1.PersistentVolume{}, handler.Funcs{CreateFunc: r.recheckScrubs}).
+		WatchesRawSource(source.Func(func(_ context.Context, q queue) error {
+			r.slots.wake = func(name string) { q.Add(request(name)) }
+			return nil
+		})).
+		WithOptions(controller.Options{
+			MaxConcurrentReconciles: 8,
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, 30*time.Second),
+		}).
+		Complete(r)
+}
+
+func request(volume string) reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKey{Name: volume}}
+}
+
+// claimMoved ignores our own touch of a claim, which would otherwise cause the next at once.
+var claimMoved = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	before, _ := e.ObjectOld.(*corev1.PersistentVolumeClaim)
+	after, _ := e.ObjectNew.(*corev1.PersistentVolumeClaim)
+	return before.Status.Phase != after.Status.Phase || !before.DeletionTimestamp.Equal(after.DeletionTimestamp)
+}}
+
+func volumeOfClaim(_ context.Context, o client.Object) []reconcile.Request {
+	if claim, ok := o.(*corev1.PersistentVolumeClaim); ok && claim.Spec.VolumeName != "" {
+		return []reconcile.Request{request(claim.Spec.VolumeName)}
+	}
+	return nil
+}
+
+func (r *reconciler) volumesOfClass(ctx context.Context, class client.Object) []reconcile.Request {
+	var volumes corev1.PersistentVolumeList
+	if err := r.client.List(ctx, &volumes, client.MatchingFields{recycle.ByClass: class.GetName()}, client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "cannot list the volumes of a StorageClass", "class", class.GetName())
+	}
+	requests := make([]reconcile.Request, len(volumes.Items))
+	for i := range volumes.Items {
+		requests[i] = request(volumes.Items[i].Name)
+	}
+	return requests
+}
+
+// recheckScrubs stops a running scrub promptly if a new PV shares its storage.
+func (r *reconciler) recheckScrubs(_ context.Context, _ event.CreateEvent, q queue) {
+	for _, name := range r.slots.holders() {
+		q.Add(request(name))
+	}
+}
