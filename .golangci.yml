@@ -90,6 +90,7 @@ linters:
           deny: [*ours]
           allow:
             - github.com/pvkeeper/pvkeeper/internal/contentsync
+            - github.com/pvkeeper/pvkeeper/internal/diagnose
             - github.com/pvkeeper/pvkeeper/jobs
             - github.com/pvkeeper/pvkeeper/syncer
             - github.com/pvkeeper/pvkeeper/internal/schedule

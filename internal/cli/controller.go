@@ -31,6 +31,7 @@ func newControllerCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	cmd.AddCommand(
 		newRecyclerCommand(streams),
 	)
+	cmd.AddCommand(newSyncControllerCommand(streams))
 	return cmd
 }
 

@@ -33,6 +33,8 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 		newScrubCommand(streams),
 		newSyncCommand(streams),
 		newRsyncCommand(streams),
+		newRefreshCommand(streams),
+		newRollbackCommand(streams),
 		newControllerCommand(streams),
 		newDoctorCommand(streams),
 		newRecycleCommand(streams),

@@ -8,12 +8,17 @@ import (
 	"os"
 	"testing"
 
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/pvkeeper/pvkeeper/syncer/api/v1alpha1"
 	"github.com/pvkeeper/pvkeeper/test/internal/cluster"
 )
 
 var bed *cluster.Cluster
 
 func TestMain(m *testing.M) {
+	utilruntime.Must(v1alpha1.AddToScheme(scheme.Scheme))
 	options := cluster.Options{}
 	os.Exit(cluster.Run(options, func(c *cluster.Cluster) int {
 		bed = c

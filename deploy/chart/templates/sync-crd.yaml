@@ -713,15 +713,18 @@ spec:
                       description: Files is how many files it has.
                       format: int64
                       type: integer
-                    first:
-                      description: First is true if the volume held nothing before,
-                        so that no running pod can have this release.
+                    pruned:
+                      description: Pruned is true once it has left the volume.
                       type: boolean
                     publishedAt:
                       description: PublishedAt is when it last became the published
                         one.
                       format: date-time
                       type: string
+                    replacedEmpty:
+                      description: ReplacedEmpty is true if "current" was an empty
+                        directory before, which running pods may have mounted.
+                      type: boolean
                     revision:
                       description: Revision is the content's digest.
                       type: string

@@ -4,6 +4,8 @@
 // +groupName=pvkeeper.io
 package v1alpha1
 
+//go:generate ../codegen/generate.sh
+
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"

@@ -145,9 +145,12 @@ type Release struct {
 	// Files is how many files it has.
 	// +optional
 	Files int64 `json:"files,omitempty"`
-	// First is true if the volume held nothing before, so that no running pod can have this release.
+	// ReplacedEmpty is true if "current" was an empty directory before, which running pods may have mounted.
 	// +optional
-	First bool `json:"first,omitempty"`
+	ReplacedEmpty bool `json:"replacedEmpty,omitempty"`
+	// Pruned is true once it has left the volume.
+	// +optional
+	Pruned bool `json:"pruned,omitempty"`
 }
 
 // Rollout is one workload's restart.

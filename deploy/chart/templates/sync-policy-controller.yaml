@@ -1,0 +1,81 @@
+{{- /* RBAC can only grant all pods and all patches. These narrow that to what the controller needs. */}}
+{{- if and .Values.sync.enabled .Values.admissionPolicies.enabled }}
+{{- $username := include "pvkeeper.username" (dict "root" . "component" "sync") }}
+{{ include "pvkeeper.syncPolicy" (dict "root" . "component" "sync-pods") }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, DELETE]}
+  matchConditions:
+    - name: sync-controller
+      expression: request.userInfo.username == "{{ $username }}"
+  variables:
+    - name: image
+      expression: '"{{ include "pvkeeper.image" . }}"'
+    - name: deleting
+      expression: request.operation == "DELETE"
+    - name: pod
+      expression: "dyn(variables.deleting ? oldObject : object)"
+  validations:
+    - message: the sync controller may create and delete only sync pods
+      reason: Forbidden
+      expression: variables.pod.metadata.?labels[?"pvkeeper.io/worker"].orValue("") == "sync"
+    - message: a sync pod has one container, which runs `pvkeeper sync` from pvkeeper's own image
+      reason: Forbidden
+      expression: >-
+        variables.deleting || !has(object.spec.initContainers) && object.spec.containers.size() == 1 &&
+        object.spec.containers.all(c, c.image == variables.image && has(c.args) && c.args[0] == "sync" &&
+          !has(c.command) && !has(c.lifecycle) && !has(c.startupProbe) && !has(c.livenessProbe) && !has(c.readinessProbe))
+    - message: a sync pod has no privileges, and shares nothing with its node
+      reason: Forbidden
+      expression: >-
+        variables.deleting ||
+        !object.spec.?hostNetwork.orValue(false) && !object.spec.?hostPID.orValue(false) && !object.spec.?hostIPC.orValue(false) &&
+        object.spec.containers.all(c, !c.?securityContext.?allowPrivilegeEscalation.orValue(true) &&
+          !c.?securityContext.?privileged.orValue(false) && !c.?securityContext.?capabilities.?add.hasValue())
+    - message: a sync pod mounts only claims, Secrets and the tokens of workload identity
+      reason: Forbidden
+      expression: >-
+        variables.deleting ||
+        object.spec.?volumes.orValue([]).all(v, has(v.persistentVolumeClaim) || has(v.secret) || has(v.projected))
+    - message: a sync pod gets no API token
+      reason: Forbidden
+      expression: >-
+        variables.deleting || !object.spec.?automountServiceAccountToken.orValue(true) &&
+        object.spec.?volumes.orValue([]).all(v, v.?projected.?sources.orValue([]).all(s,
+          !has(s.serviceAccountToken) || s.serviceAccountToken.?audience.orValue("") != ""))
+---
+{{ include "pvkeeper.syncPolicy" (dict "root" . "component" "sync-restarts") }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [apps], apiVersions: [v1], resources: [deployments, statefulsets, daemonsets], operations: [UPDATE]}
+  matchConditions:
+    - name: sync-controller
+      expression: request.userInfo.username == "{{ $username }}"
+  variables:
+    - name: new
+      expression: dyn(object)
+    - name: old
+      expression: dyn(oldObject)
+    # Each pair is a map before and after, with a pattern for the keys that may differ.
+    - name: pairs
+      expression: >-
+        [[variables.old.metadata, variables.new.metadata, dyn("annotations|generation|managedFields")],
+         [variables.old.spec, variables.new.spec, dyn("template|strategy")],
+         [variables.old.spec.template, variables.new.spec.template, dyn("metadata")],
+         [variables.old.spec.template.metadata, variables.new.spec.template.metadata, dyn("annotations")],
+         [variables.old.metadata.?annotations.orValue({}), variables.new.metadata.?annotations.orValue({}),
+          dyn("pvkeeper[.]io/max-unavailable|deprecated[.]daemonset[.]template[.]generation")],
+         [variables.old.spec.template.metadata.?annotations.orValue({}), variables.new.spec.template.metadata.?annotations.orValue({}),
+          dyn("(revision|source|published)[.]pvkeeper[.]io/.*")],
+         [variables.old.spec.?strategy.orValue({}), variables.new.spec.?strategy.orValue({}), dyn("rollingUpdate")],
+         [variables.old.spec.?strategy.?rollingUpdate.orValue({}), variables.new.spec.?strategy.?rollingUpdate.orValue({}),
+          dyn("maxUnavailable")]]
+  validations:
+    - message: the sync controller may change only its own annotations, and a Deployment's maxUnavailable
+      reason: Forbidden
+      expression: >-
+        variables.pairs.all(p, [p[0], p[1]].all(side, side.all(key,
+          key in p[0] && key in p[1] && p[0][key] == p[1][key] || key.matches("^(" + p[2] + ")$"))))
+{{- end }}

@@ -1,0 +1,44 @@
+{{- /* A ContentSync acts with the controller's rights, so its author must hold them too. Triggering one takes only patch. */}}
+{{- if and .Values.sync.enabled .Values.admissionPolicies.enabled }}
+{{ include "pvkeeper.syncPolicy" (dict "root" . "component" "sync-users") }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [pvkeeper.io], apiVersions: [v1alpha1], resources: [contentsyncs], operations: [CREATE, UPDATE]}
+  variables:
+    - name: writesSpec
+      expression: oldObject == null || object.spec != oldObject.spec
+    - name: targets
+      expression: "variables.writesSpec ? object.spec.?restart.orValue([]) : []"
+    - name: createsPods
+      expression: authorizer.group("").resource("pods").namespace(request.namespace).check("create").allowed()
+    - name: source
+      expression: object.metadata.?annotations[?"pvkeeper.io/source"].orValue("")
+    - name: origin
+      expression: object.spec.source.url.find("^[a-z0-9]+://[^/]+")
+  validations:
+    - message: writing a ContentSync's spec takes the right to create pods in its namespace
+      reason: Forbidden
+      expression: "!variables.writesSpec || variables.createsPods"
+    - messageExpression: '"pvkeeper.io/source must stay within " + variables.origin + ", for which the credentials are meant"'
+      reason: Forbidden
+      expression: >-
+        variables.source == "" || (variables.source + "/").startsWith(variables.origin + "/") ||
+        oldObject != null && variables.source == oldObject.metadata.?annotations[?"pvkeeper.io/source"].orValue("")
+    # An owner reference would have the garbage collector delete it.
+    - message: changing a ContentSync's labels, owners or finalizers takes the right to create pods, or to delete it
+      reason: Forbidden
+      expression: >-
+        oldObject == null ||
+        ["labels", "ownerReferences", "finalizers"].all(key, dyn(object.metadata)[?key] == dyn(oldObject.metadata)[?key]) ||
+        variables.createsPods || authorizer.requestResource.check("delete").allowed()
+    {{- /* One expression can afford two authorizer calls, so each of the 20 targets that the CRD allows has its own. */}}
+    {{- range until 20 }}
+    {{- $target := printf "variables.targets[%d]" . }}
+    - messageExpression: '"restarting " + {{ $target }}.kind + "/" + {{ $target }}.name + " takes the right to patch it"'
+      reason: Forbidden
+      expression: >-
+        variables.targets.size() <= {{ . }} || authorizer.group("apps").resource({{ $target }}.kind.lowerAscii() + "s")
+        .namespace(request.namespace).name({{ $target }}.name).check("patch").allowed()
+    {{- end }}
+{{- end }}

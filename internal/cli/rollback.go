@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pvkeeper/pvkeeper/internal/contentsync"
+	"github.com/pvkeeper/pvkeeper/syncer/api/v1alpha1"
+)
+
+func newRollbackCommand(streams genericiooptions.IOStreams) *cobra.Command {
+	var flags triggerFlags
+	var revision string
+	cmd := &cobra.Command{
+		Use:   "rollback NAME",
+		Short: "Serve an earlier revision of a ContentSync",
+		Long: `Serve an earlier revision of a ContentSync, and hold it there: the schedule
+rests until the next refresh. The revisions are in the ContentSync's status.history.`,
+		Example: `  # Go back to the revision before this one
+  pvkeeper rollback site --wait
+
+  # Go back further; the start of a revision is enough
+  pvkeeper rollback site --to 9c41e0`,
+		Args: usageArgs(cobra.ExactArgs(1)),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("to") && revision == "" {
+				return usagef("--to is empty; leave it out to go back one revision")
+			}
+			return flags.run(cmd.Context(), streams, args[0], func(ctx context.Context, api client.Client, sync *v1alpha1.ContentSync) (*contentsync.Ticket, error) {
+				return contentsync.Rollback(ctx, api, sync, revision)
+			})
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVar(&revision, "to", "", "the `revision` to serve (default: the one before the published one)")
+	return cmd
+}

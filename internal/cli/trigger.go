@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pvkeeper/pvkeeper/internal/contentsync"
+	"github.com/pvkeeper/pvkeeper/internal/text"
+	"github.com/pvkeeper/pvkeeper/syncer/api/v1alpha1"
+)
+
+// triggerFlags are what refresh and rollback share.
+type triggerFlags struct {
+	cluster clusterFlags
+	output  outputFlag
+	wait    bool
+	timeout time.Duration
+}
+
+// triggerResult has an answer only after --wait.
+type triggerResult struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Request   string `json:"request"`
+	*contentsync.Answer
+}
+
+type sendFunc func(context.Context, client.Client, *v1alpha1.ContentSync) (*contentsync.Ticket, error)
+
+func (f *triggerFlags) register(cmd *cobra.Command) {
+	f.cluster.register(cmd)
+	f.output.register(cmd)
+	cmd.Flags().BoolVar(&f.wait, "wait", false, "return when every pod serves the result, or when that cannot happen")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 30*time.Minute, "how long to wait; 0 for ever")
+}
+
+func (f *triggerFlags) run(ctx context.Context, streams genericiooptions.IOStreams, name string, send sendFunc) error {
+	if f.timeout < 0 {
+		return usagef("--timeout cannot be negative")
+	}
+	if f.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("timed out after %s", f.timeout))
+		defer cancel()
+	}
+	api, namespace, err := f.cluster.connect()
+	if err != nil {
+		return err
+	}
+	sync, err := getContentSync(ctx, api, client.ObjectKey{Namespace: namespace, Name: name})
+	if err != nil {
+		return err
+	}
+	ticket, err := send(ctx, api, sync)
+	if err != nil {
+		return fmt.Errorf("contentsync/%s: %w", name, err)
+	}
+	result := triggerResult{Namespace: namespace, Name: name, Request: ticket.Request.Refresh}
+	if f.wait {
+		if result.Answer, err = ticket.Wait(ctx, api, stepPrinter(streams.ErrOut)); err != nil {
+			return fmt.Errorf("contentsync/%s: %w", name, err)
+		}
+	}
+	return f.output.print(streams.Out, result, func() { fmt.Fprintf(streams.Out, "contentsync/%s %s\n", name, describeTrigger(ticket, result.Answer)) })
+}
+
+func getContentSync(ctx context.Context, api client.Reader, key client.ObjectKey) (*v1alpha1.ContentSync, error) {
+	var sync v1alpha1.ContentSync
+	switch err := api.Get(ctx, key, &sync); {
+	case meta.IsNoMatchError(err):
+		return nil, errors.New("this cluster does not know ContentSyncs; install pvkeeper's chart, with sync.enabled")
+	case err != nil:
+		return nil, fmt.Errorf("in namespace %s: %w", key.Namespace, err)
+	}
+	return &sync, nil
+}
+
+func stepPrinter(w io.Writer) func(v1alpha1.Progress) {
+	start := time.Now()
+	return func(step v1alpha1.Progress) {
+		fmt.Fprintf(w, "%5.1fs  %-11s %s\n", time.Since(start).Seconds(), text.Line(step.Reason), text.Lines(step.Message))
+	}
+}
+
+func describeTrigger(ticket *contentsync.Ticket, answer *contentsync.Answer) string {
+	switch revision := text.Line(ticket.Request.Rollback); {
+	case answer == nil && revision == "":
+		return "will refresh"
+	case answer == nil:
+		return "will go back to revision " + revision
+	case revision != "":
+		return "serves revision " + revision + " until the next refresh"
+	case !answer.Changed:
+		return "is unchanged at revision " + text.Line(answer.Revision)
+	}
+	return fmt.Sprintf("serves revision %s (%s)", text.Line(answer.Revision), text.Count(answer.Files, "file", "files"))
+}

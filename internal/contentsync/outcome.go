@@ -1,0 +1,141 @@
+package contentsync
+
+import (
+	"math"
+	"regexp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pvkeeper/pvkeeper/internal/syncreport"
+	"github.com/pvkeeper/pvkeeper/internal/workerpod"
+	"github.com/pvkeeper/pvkeeper/syncer/api/v1alpha1"
+)
+
+const (
+	shortestHistory = 10
+	// A failure that may pass stalls at this count. The worker has retried within each run.
+	failuresToStall = 3
+)
+
+// The API server would refuse a condition with any other reason, for ever.
+var reasonPattern = regexp.MustCompile(`^[A-Z][A-Za-z]{0,62}$`)
+
+// reportOf reads a finished pod. Whatever is wrong with it, the result is a failure.
+func reportOf(pod *corev1.Pod) syncreport.Report {
+	statuses := pod.Status.ContainerStatuses
+	i := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == workerRole && s.State.Terminated != nil })
+	if i < 0 {
+		return failed(syncreport.SyncFailed, "the sync pod ended before its container had run")
+	}
+	ended := statuses[i].State.Terminated
+	report, err := syncreport.Decode(ended.Message)
+	switch {
+	case err != nil:
+		return failed(syncreport.SyncFailed, "%v", err)
+	case report.Failure == nil && ended.ExitCode != 0:
+		return failed(syncreport.SyncFailed, "the sync pod exited with code %d", ended.ExitCode)
+	case report.Failure != nil && !reasonPattern.MatchString(string(report.Failure.Reason)):
+		report.Failure.Reason = syncreport.SyncFailed
+	}
+	return report
+}
+
+func failed(reason syncreport.Reason, format string, args ...any) syncreport.Report {
+	return syncreport.Report{Failure: syncreport.FailureOf(syncreport.Failf(reason, format, args...))}
+}
+
+// record ends the run in progress, and returns a word for how it went.
+// It returns nothing if the run goes on, as another user.
+func record(sync *v1alpha1.ContentSync, report syncreport.Report, now time.Time) string {
+	status, request := &sync.Status, sync.Status.Run.Request
+	if owner := betterOwner(sync, report.Failure); owner != nil {
+		status.VolumeOwner = owner
+		status.Run.Checkpoint = ""
+		status.Run.Progress = note(reasonSyncing, "starting again as %d:%d, to be able to write to the volume", owner.UID, owner.GID)
+		return ""
+	}
+	status.Run = nil
+	if report.Failure == nil && request.Rollback != "" && report.Revision != request.Rollback {
+		report = failed(syncreport.ReleaseNotFound, "%s no longer holds revision %s", sourceOf(sync, request), request.Rollback)
+	}
+	if report.Failure != nil {
+		recordFailure(sync, request, report.Failure, now)
+		return status.Failure.Reason
+	}
+	status.Failure = nil
+	status.LastSuccess = &v1alpha1.Success{Request: request, Time: metav1.NewTime(now), Downloaded: int64(report.Downloaded), Bytes: report.Bytes}
+	return recordRelease(sync, sourceOf(sync, request), report, now)
+}
+
+// betterOwner is whom to try as after a failure to write, if there is anyone.
+func betterOwner(sync *v1alpha1.ContentSync, failure *syncreport.Failure) *v1alpha1.Owner {
+	if failure == nil || failure.Reason != syncreport.NotWritable || failure.Owner == nil || choosesUser(sync.Spec.Pod) {
+		return nil
+	}
+	owner := v1alpha1.Owner(*failure.Owner)
+	tried := sync.Status.VolumeOwner
+	if min(owner.UID, owner.GID) < 0 || max(owner.UID, owner.GID) > math.MaxInt32 || tried != nil && *tried == owner {
+		return nil
+	}
+	// A group that was set on purpose may well write, and that spares a pod of UID 0.
+	if member := (v1alpha1.Owner{UID: workerpod.User, GID: owner.GID}); owner.UID == 0 && owner.GID != 0 && (tried == nil || *tried != member) {
+		return &member
+	}
+	return &owner
+}
+
+func recordFailure(sync *v1alpha1.ContentSync, request v1alpha1.Request, cause *syncreport.Failure, now time.Time) {
+	failure := &v1alpha1.Failure{Progress: note(string(cause.Reason), "%s", cause.Message), Request: request, Count: 1}
+	if last := sync.Status.Failure; last != nil && last.Request == request {
+		failure.Count = last.Count + 1
+	}
+	if cause.Reason == syncreport.NotWritable && cause.Owner != nil && choosesUser(sync.Spec.Pod) {
+		failure.Progress = note(failure.Reason, "%s; remove spec.pod.securityContext.runAsUser, or set it to %d, who owns the volume", cause.Message, cause.Owner.UID)
+	}
+	failure.Stalled = cause.Permanent || failure.Count >= failuresToStall
+	switch {
+	case !cause.Permanent:
+		failure.RetryAt = backOff(now, failure.Count, 5*time.Second, 10*time.Minute)
+	case sync.Status.Revision == "":
+		// A new site may be waiting for its bucket. A live one must not
+		// pick up somebody's half-done repair, so it waits to be asked.
+		failure.RetryAt = backOff(now, failure.Count, time.Minute, time.Hour)
+	}
+	sync.Status.Failure = failure
+}
+
+func backOff(now time.Time, count int32, first, longest time.Duration) *metav1.Time {
+	return new(metav1.NewTime(now.Add(min(first<<min(count-1, 16), longest))))
+}
+
+// recordRelease goes by the revision and not by report.Changed: a pod whose report was lost may have made the change.
+func recordRelease(sync *v1alpha1.ContentSync, source string, report syncreport.Report, now time.Time) string {
+	status := &sync.Status
+	defer markPruned(sync, report.Releases)
+	if len(status.History) > 0 && report.Revision == status.Revision && !report.ReplacedCurrent {
+		status.History[0].Source = source
+		return reasonUnchanged
+	}
+	release := v1alpha1.Release{
+		Revision: report.Revision, Source: source, PublishedAt: metav1.NewTime(now),
+		Files: int64(report.Files), ReplacedEmpty: report.ReplacedCurrent,
+	}
+	others := slices.DeleteFunc(status.History, func(r v1alpha1.Release) bool { return r.Revision == release.Revision })
+	history := append([]v1alpha1.Release{release}, others...)
+	status.Revision, status.History = release.Revision, history[:min(len(history), max(shortestHistory, int(sync.Spec.KeepReleases)))]
+	for i := range status.Workloads {
+		rollout := &status.Workloads[i]
+		rollout.Progress, rollout.Complete = awaitingRestart(rollout.Workload), false
+	}
+	return reasonPublished
+}
+
+func markPruned(sync *v1alpha1.ContentSync, onVolume []string) {
+	for i := range sync.Status.History {
+		release := &sync.Status.History[i]
+		release.Pruned = len(onVolume) > 0 && !slices.Contains(onVolume, release.Revision)
+	}
+}
