@@ -46,6 +46,21 @@ func TestBedGivesAServiceAccountOnlyItsOwnRights(t *testing.T) {
 	assert.Contains(t, s.As(s.Namespace, "default").Kubectl("get", "pods").Exits(1).Stderr, "forbidden")
 }
 
+// Without this, the built-in recycler's failure on private directories would show nothing.
+func TestBedsBuiltInRecyclerEmptiesAnOrdinaryVolume(t *testing.T) {
+	t.Parallel()
+	s := bed.Sandbox(t)
+	pv := s.Volume("ordinary")
+	pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRecycle
+	claim := s.Bind(pv, "data")
+	file := filepath.Join(pv.Spec.HostPath.Path, ".file")
+	require.NoError(t, os.WriteFile(file, nil, 0o644))
+
+	s.Delete(claim)
+	s.Await(pv, "to be available", func() bool { return pv.Status.Phase == corev1.VolumeAvailable })
+	assert.NoFileExists(t, file)
+}
+
 func TestBedHasNoRouteOut(t *testing.T) {
 	t.Parallel()
 	routes, err := os.ReadFile("/proc/net/route")

@@ -17,6 +17,7 @@ var nginxConf []byte
 func Busybox() *Image {
 	img := withShell(v1.Config{Cmd: []string{"sh"}})
 	// Debian's busybox has a find without -delete, which Kubernetes' built-in recycler needs.
+	// Its shell prefers its own commands, so a script must ask for /bin/find.
 	img.program("find")
 	img.applets()
 	return img

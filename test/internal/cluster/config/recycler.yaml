@@ -13,7 +13,7 @@ spec:
   containers:
     - name: pv-recycler
       image: localhost/busybox:test
-      command: [/bin/sh, -c, 'test -e /scrub && find /scrub -mindepth 1 -delete && test -z "$(ls -A /scrub)" || exit 1']
+      command: [/bin/sh, -c, 'test -e /scrub && /bin/find /scrub -mindepth 1 -delete && test -z "$(ls -A /scrub)" || exit 1']
       securityContext:
         capabilities: {drop: [ALL]}
       volumeMounts:
