@@ -1,0 +1,65 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/pvkeeper/pvkeeper/test/internal/cluster"
+	"github.com/pvkeeper/pvkeeper/test/internal/servers"
+)
+
+const contentSync = `apiVersion: pvkeeper.io/v1alpha1
+kind: ContentSync
+metadata: {name: site}
+spec:
+  source: {url: "s3://frontend/site", endpoint: %q, secretRef: {name: bucket-keys}}
+  schedule: "*/15 * * * *"
+  claimName: site
+  restart: [{kind: Deployment, name: frontend}]
+`
+
+func (t theatre) sync() {
+	heading("Sync")
+	store, err := servers.StartMinIO(t.HostDir("minio"), cluster.HubIP+":9000")
+	require.NoError(t.stage, err)
+	upload := func(file, content string) {
+		require.NoError(t.stage, store.Put(context.Background(), "frontend", "site/"+file, []byte(content)))
+	}
+	upload("index.html", firstPage)
+	upload("app.js", script)
+	t.Kubectl("create", "secret", "generic", "bucket-keys",
+		"--from-literal=AWS_ACCESS_KEY_ID="+servers.AccessKey, "--from-literal=AWS_SECRET_ACCESS_KEY="+servers.SecretKey).OK()
+	t.Bind(t.Volume("site"), "site")
+	frontend := cluster.Frontend("frontend", "site", 2)
+	t.Create(frontend)
+	t.AwaitRollout(frontend)
+
+	say("MinIO holds a site, and two nginx pods mount an empty volume. A ContentSync joins them.")
+	manifest := fmt.Sprintf(contentSync, store.URL)
+	show("kubectl apply -f - <<EOF", manifest+"EOF")
+	t.Apply(manifest)
+	t.kubectl("wait", "contentsync/site", "--for=condition=Ready", "--timeout=3m")
+	t.browse(firstPage)
+
+	say("CI uploads a new index.html of the same size, and waits until every pod serves it.")
+	upload("index.html", secondPage)
+	t.pvkeeper("refresh", "site", "--wait")
+	t.browse(secondPage)
+}
+
+// browse requires a page of every frontend pod.
+func (t theatre) browse(want string) {
+	pods := t.Pods(map[string]string{"app": "frontend"})
+	require.Len(t.stage, pods, 2)
+	for _, pod := range pods {
+		var page string
+		cluster.Eventually(t.stage, "nginx to answer", func() (err error) {
+			page, err = cluster.Fetch(&pod, "/")
+			return err
+		})
+		show("curl "+pod.Status.PodIP, page)
+		require.Equal(t.stage, want, page)
+	}
+}
