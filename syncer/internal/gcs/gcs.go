@@ -143,11 +143,11 @@ func newCRC32C() hash.Hash { return crc32.New(crc32.MakeTable(crc32.Castagnoli))
 
 func (b *bucket) Open(ctx context.Context, e source.Entry, span source.Span) (io.ReadCloser, source.Stored, error) {
 	generation, _ := strconv.ParseInt(e.Version, 10, 64)
-	object := b.handle.Object(b.prefix + e.Path).Generation(generation).ReadCompressed(true)
+	object := b.handle.Object(b.prefix + e.Path).Generation(generation)
 	if span == e.Whole() {
 		span.Length = -1
 	}
-	reader, err := object.NewRangeReader(withOneRequest(ctx), span.Offset, span.Length, storage.WithDisableReaderChecksum())
+	reader, err := object.NewRangeReader(withRead(ctx, e.Stored.Encoding), span.Offset, span.Length, storage.WithDisableReaderChecksum())
 	if err != nil {
 		return nil, source.Stored{}, b.explain(err)
 	}

@@ -5,13 +5,14 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 
 	"cloud.google.com/go/auth"
 
 	"github.com/pvkeeper/pvkeeper/syncer/internal/source"
 )
 
-// transport adds the access token, and stops the library from reopening a broken body for ever.
+// transport adds the access token, and makes a read one request for the stored bytes.
 type transport struct {
 	base *http.Transport
 	// credentials is nil for anonymous access.
@@ -28,51 +29,62 @@ func newTransport(ctx context.Context, config source.Config, atGoogle bool) (*tr
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	read, _ := request.Context().Value(readKey{}).(*watchedBody)
-	if read != nil && read.broken != nil {
-		return nil, source.NetworkError(read.broken)
-	}
-	request, err := t.authorize(request)
-	if err != nil {
+	request = request.Clone(request.Context())
+	if err := t.authorize(request); err != nil {
 		return nil, err
 	}
-	response, err := t.base.RoundTrip(request)
-	if err == nil && read != nil {
-		read.ReadCloser, response.Body = response.Body, read
+	if r, ok := request.Context().Value(readKey{}).(*read); ok {
+		return r.send(t.base, request)
 	}
-	return response, err
+	return t.base.RoundTrip(request)
 }
 
-func (t *transport) authorize(request *http.Request) (*http.Request, error) {
+func (t *transport) authorize(request *http.Request) error {
 	// A request with a Response follows a redirect, perhaps to another host.
 	if t.credentials == nil || request.Response != nil {
-		return request, nil
+		return nil
 	}
 	token, err := t.credentials.Token(request.Context())
 	if err != nil {
-		return nil, explainToken(err)
+		return explainToken(err)
 	}
-	request = request.Clone(request.Context())
 	request.Header.Set("Authorization", "Bearer "+token.Value)
-	return request, nil
+	return nil
+}
+
+// read is the download of one span, and the body of its response.
+type read struct {
+	io.ReadCloser
+	encoding string
+	broken   error
 }
 
 type readKey struct{}
 
-// withOneRequest makes a read fail when its body breaks.
-func withOneRequest(ctx context.Context) context.Context {
-	return context.WithValue(ctx, readKey{}, &watchedBody{})
+func withRead(ctx context.Context, encoding string) context.Context {
+	return context.WithValue(ctx, readKey{}, &read{encoding: encoding})
 }
 
-type watchedBody struct {
-	io.ReadCloser
-	broken error
+func (r *read) send(base http.RoundTripper, request *http.Request) (*http.Response, error) {
+	// The library reopens a broken body for ever, whatever its retry policy.
+	if r.broken != nil {
+		return nil, source.NetworkError(r.broken)
+	}
+	// Otherwise the server inflates the object. The library's ReadCompressed does not work with the JSON API.
+	if strings.Contains(strings.ToLower(r.encoding), "gzip") {
+		request.Header.Set("Accept-Encoding", "gzip")
+	}
+	response, err := base.RoundTrip(request)
+	if err == nil {
+		r.ReadCloser, response.Body = response.Body, r
+	}
+	return response, err
 }
 
-func (b *watchedBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
+func (r *read) Read(p []byte) (int, error) {
+	n, err := r.ReadCloser.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
-		b.broken = err
+		r.broken = err
 	}
 	return n, err
 }
