@@ -2,7 +2,7 @@ package syncer
 
 import (
 	"bytes"
-	"crypto/md5" //nolint:gosec // It is what the object stores name content by, so one tree has one revision in all of them.
+	"crypto/md5" // It is what the object stores name content by, so one tree has one revision in all of them.
 	"encoding/hex"
 	"hash"
 
@@ -31,7 +31,7 @@ type digest struct {
 func newDigest(checksum *source.Checksum, needContent bool) *digest {
 	d := &digest{crc: store.NewCRC()}
 	if needContent {
-		d.md5 = md5.New() //nolint:gosec // See the import.
+		d.md5 = md5.New()
 	}
 	if checksum != nil {
 		d.verifier = &verifier{Checksum: *checksum, hash: checksum.New()}

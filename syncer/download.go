@@ -145,7 +145,7 @@ func (t *transfer) digestWhen(ctx context.Context, done <-chan struct{}, span so
 
 // exactReader fails unless the body has just the listed number of bytes. It gives each error a reason, which sets them apart from the disk's.
 type exactReader struct {
-	ctx      context.Context //nolint:containedctx // Read has no other way to get it.
+	ctx      context.Context // Read has no other way to get it.
 	body     io.Reader
 	left     int64
 	progress *Progress

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/pvkeeper/pvkeeper/syncer"
@@ -21,8 +22,6 @@ var gsutilRefusals = map[string]string{
 	"p": "it copies ACLs between buckets",
 	"C": "nothing is published unless every file has arrived",
 	"e": "symbolic links are always left out",
-	"i": "files that differ from the source are always replaced",
-	"u": "files that differ from the source are always replaced",
 	"P": "files get the source's mtime, and are readable by all",
 	"U": "an object that cannot be read fails the run; leave it out with -x",
 	"y": "use --exclude 'DIR/**'",
@@ -33,25 +32,23 @@ var gsutilRefusals = map[string]string{
 // gsutil's own flags come before its command. These are the ones that take a value.
 var gsutilValueFlags = []string{"-o", "-h", "-u", "-i"}
 
-// fromGsutil moves rsync to the front of `-m rsync ...`, and leaves any other command line alone.
-func fromGsutil(args []string) []string {
-	if !slices.Contains(args, "rsync") {
-		return args
-	}
-	for i := 0; i < len(args); i++ {
-		switch arg := args[i]; {
-		case arg == "rsync":
-			return append([]string{arg}, slices.Delete(slices.Clone(args), i, i+1)...)
-		case slices.Contains(gsutilValueFlags, arg) && i+1 < len(args) && args[i+1] != "rsync":
-			// Left as it is, gsutil's -h would print our help and exit 0, with nothing synced.
-			if i++; arg == "-h" {
-				args = slices.Replace(slices.Clone(args), i-1, i, "-H")
-			}
-		case !strings.HasPrefix(arg, "-"):
-			return args
+// fromGsutil moves rsync to the front of `-m rsync ...`, and leaves our own command lines alone.
+func fromGsutil(args []string) ([]string, error) {
+	at := 0
+	for at < len(args) && strings.HasPrefix(args[at], "-") {
+		if slices.Contains(gsutilValueFlags, args[at]) && slices.Index(args, "rsync") > at+1 {
+			return nil, gsutilRefusal(args[at][1:])
 		}
+		at++
 	}
-	return args
+	switch {
+	case at < len(args) && args[at] == "rsync":
+		return slices.Concat(args[at:at+1], args[:at], args[at+1:]), nil
+	case slices.Contains(args[:at], "-m"):
+		return nil, usagef("only gsutil's rsync is supported, as in: pvkeeper -m rsync -r gs://bucket DIR")
+	default:
+		return args, nil
+	}
 }
 
 func newRsyncCommand(streams genericiooptions.IOStreams) *cobra.Command {
@@ -96,18 +93,17 @@ func gsutilPattern(pattern string) (*regexp.Regexp, error) {
 	return regexp.Compile("^(?:" + pattern + ")")
 }
 
-// gsutil's -o means something else here, so it fails on its value.
-var gsutilFlagError = regexp.MustCompile(`^unknown shorthand flag: '(.)'|^invalid argument .* for "-(o), --output"`)
-
 func explainGsutilFlag(_ *cobra.Command, err error) error {
-	match := gsutilFlagError.FindStringSubmatch(err.Error())
-	if match == nil {
-		return usageError{err}
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
+		return gsutilRefusal(unknown.GetSpecifiedName())
 	}
-	letter := strings.ReplaceAll(match[1]+match[2], "H", "h")
-	message := "gsutil's -" + letter + " is not supported"
-	if why := gsutilRefusals[letter]; why != "" {
-		message += ": " + why
+	return usageError{err}
+}
+
+func gsutilRefusal(letter string) error {
+	why := gsutilRefusals[letter]
+	if why != "" {
+		why = ": " + why
 	}
-	return usageError{errors.New(message + "\nThe supported flags are -m, -q, -r, -d, -n, -c and -x.")}
+	return usagef("gsutil's -%s is not supported%s\nThe supported flags are -m, -q, -r, -d, -n, -c and -x.", letter, why)
 }

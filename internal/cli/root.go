@@ -11,7 +11,11 @@ import (
 // Run runs the command line in argv, program name first, and returns its exit code.
 func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams) int {
 	root := newRoot(streams)
-	root.SetArgs(fromGsutil(argv[1:]))
+	args, err := fromGsutil(argv[1:])
+	if err != nil {
+		return exitCode(root, err, streams.ErrOut)
+	}
+	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
 	return exitCode(cmd, err, streams.ErrOut)
 }

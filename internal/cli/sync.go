@@ -159,7 +159,7 @@ func (s *syncCommand) writeReport(result syncer.Result, err error) error {
 		Revision: result.Revision, Changed: result.Changed, Files: result.Files, Downloaded: result.Downloaded, Bytes: result.Bytes,
 		ReplacedCurrent: result.ReplacedCurrent, Releases: result.Releases, Failure: syncreport.FailureOf(err),
 	}
-	if err := os.WriteFile(s.report, report.Encode(), 0o644); err != nil { //nolint:gosec // It holds no secret.
+	if err := os.WriteFile(s.report, report.Encode(), 0o644); err != nil {
 		return fmt.Errorf("writing the report: %w", err)
 	}
 	return nil

@@ -2,7 +2,7 @@ package s3
 
 import (
 	"context"
-	"crypto/md5" //nolint:gosec // An ETag is an MD5.
+	"crypto/md5" // An ETag is an MD5.
 	"encoding/base64"
 	"encoding/hex"
 	"net/http"

@@ -35,7 +35,7 @@ func Retry(ctx context.Context, try func() error) error {
 		if left -= cost(time.Since(started)); left <= 0 {
 			return exhausted{err}
 		}
-		if err := Sleep(ctx, pause/2+rand.N(pause/2)); err != nil { //nolint:gosec // Jitter.
+		if err := Sleep(ctx, pause/2+rand.N(pause/2)); err != nil {
 			return err
 		}
 	}

@@ -59,7 +59,7 @@ func (s *Store) lend(a asset, revision string) error {
 		return nil
 	}
 	if info, err := s.top.lstat(from); err != nil || !servable(info) {
-		return nil //nolint:nilerr // See above.
+		return nil
 	}
 	err := s.link(from, to, a.File)
 	if errors.Is(err, errNotDir) {

@@ -66,7 +66,7 @@ func (s *Store) checkWayIsClear(name string, removal Removal) error {
 	}
 	info, err := s.top.lstat(name)
 	if err != nil || !info.IsDir() {
-		return nil //nolint:nilerr // Nothing is in the way.
+		return nil // Nothing is in the way.
 	}
 	check := func(name string, info fs.FileInfo) error { return s.checkRemovable(name, info, removal) }
 	if err := check(name, info); err != nil {

@@ -16,7 +16,7 @@ import (
 // The credentials of every MinIO that this package starts.
 const (
 	AccessKey = "pvkeeper-test"
-	SecretKey = "only-for-tests" //nolint:gosec // It guards nothing.
+	SecretKey = "only-for-tests" // It guards nothing.
 )
 
 // MinIO is a running S3 server.

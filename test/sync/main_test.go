@@ -1,0 +1,120 @@
+//go:build linux
+
+// Package sync_test runs the pvkeeper binary against real MinIO, OpenSSH and fake-gcs-server, as a user would.
+package sync_test
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/minio/minio-go/v7"
+
+	"github.com/pvkeeper/pvkeeper/test/internal/repo"
+	"github.com/pvkeeper/pvkeeper/test/internal/servers"
+)
+
+const scratchVariable = "PVKEEPER_SYNC_TEST_SCRATCH"
+
+// scratch holds all that the tests write. Every UID can search it.
+var scratch = os.Getenv(scratchVariable)
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	run := isolate
+	if scratch != "" {
+		run = func() (int, error) { return runIsolated(m) }
+	}
+	code, err := run()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		code = 1
+	}
+	os.Exit(code)
+}
+
+// isolate runs this program again with only a loopback interface, so that no cloud library can
+// reach out, and with mounts and processes of its own, so that none of them outlives it.
+func isolate() (int, error) {
+	if os.Geteuid() != 0 {
+		return 0, errors.New("the sync tests make namespaces and mounts; run them as root")
+	}
+	dir, err := os.MkdirTemp("", "pvkeeper-sync-")
+	if err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(dir)
+	if err := installBinary(dir); err != nil {
+		return 0, err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	runtime.LockOSThread() // The death signal follows the thread.
+	cmd := exec.CommandContext(ctx, "/proc/self/exe", os.Args[1:]...)
+	cmd.Env = append(os.Environ(), scratchVariable+"="+dir, "TMPDIR="+dir)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL,
+	}
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return 0, err
+	}
+	return cmd.ProcessState.ExitCode(), nil
+}
+
+// installBinary puts pvkeeper where every UID can run it.
+func installBinary(dir string) error {
+	built, err := repo.BuildPvkeeper()
+	if err != nil {
+		return err
+	}
+	program, err := os.ReadFile(built)
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.Chmod(dir, 0o755), os.WriteFile(filepath.Join(dir, "pvkeeper"), program, 0o755))
+}
+
+func runIsolated(m *testing.M) (int, error) {
+	syscall.Umask(0o022)
+	if err := syscall.Mount("proc", "/proc", "proc", 0, ""); err != nil {
+		return 0, fmt.Errorf("mounting /proc: %w", err)
+	}
+	if out, err := exec.Command("ip", "link", "set", "lo", "up").CombinedOutput(); err != nil {
+		return 0, fmt.Errorf("bringing up the loopback interface: %w: %s", err, out)
+	}
+	return m.Run(), nil
+}
+
+const bucket = "frontend"
+
+// The servers start when first needed, and end with the PID namespace.
+var (
+	startMinIO = sync.OnceValues(func() (*servers.MinIO, error) {
+		const kmsKey = "MINIO_KMS_SECRET_KEY=test:MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY="
+		m, err := servers.StartMinIO(filepath.Join(scratch, "minio"), "127.0.0.1:9000", kmsKey)
+		if err != nil {
+			return nil, err
+		}
+		return m, m.Client.MakeBucket(context.Background(), bucket, minio.MakeBucketOptions{})
+	})
+	startGCS = sync.OnceValues(func() (*servers.GCS, error) {
+		g, err := servers.StartGCS("127.0.0.1:4443")
+		if err != nil {
+			return nil, err
+		}
+		return g, g.Put(context.Background(), bucket, "made", nil)
+	})
+	startSSH = sync.OnceValues(func() (*servers.SSH, error) {
+		return servers.StartSSH(filepath.Join(scratch, "ssh"), "127.0.0.1:2222")
+	})
+)
