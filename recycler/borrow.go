@@ -169,7 +169,7 @@ func (s *step) claimRefIntact() bool {
 func (s *step) disown() {
 	s.Record.Failure = &recycle.Failure{
 		Reason:  recycle.ReasonClaimRefChanged,
-		Message: "claimRef was changed during the scrub, which has stopped; the volume may still hold data of " + s.tenant(),
+		Message: "claimRef was changed during the scrub, which has stopped; the volume may still hold data of " + s.Tenant(),
 	}
 	if s.PV.Spec.ClaimRef == nil {
 		s.restoreClaimRef()
@@ -195,7 +195,5 @@ func (s *step) queued() recycle.Decision {
 }
 
 func (s *step) borrowing() recycle.Decision {
-	return recycle.Say(recycle.Scrubbing, recycle.ReasonBorrowing, "borrowing the volume to erase the data of %s", s.tenant())
+	return recycle.Say(recycle.Scrubbing, recycle.ReasonBorrowing, "borrowing the volume to erase the data of %s", s.Tenant())
 }
-
-func (s *step) tenant() string { return s.Record.ClaimRef.Namespace + "/" + s.Record.ClaimRef.Name }

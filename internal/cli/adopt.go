@@ -133,10 +133,7 @@ func (c *adoptCommand) plan(ctx context.Context, volumes []corev1.PersistentVolu
 			return nil, err
 		}
 		d := v.Decide(now)
-		results[i] = volumeResult{Name: pv.Name, Result: "adopted", Reason: d.Reason, Message: d.Message}
-		if ref := pv.Spec.ClaimRef; ref != nil {
-			results[i].Claim = ref.Namespace + "/" + ref.Name
-		}
+		results[i] = volumeResult{Name: pv.Name, Claim: v.Tenant(), Result: "adopted", Reason: d.Reason, Message: d.Message}
 		if d.Scrub || d.Reason == recycle.ReasonBuiltInRecycler {
 			results[i].Message = "it is released, so the data of " + results[i].Claim + " is due to be erased"
 		}

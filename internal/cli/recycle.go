@@ -90,8 +90,7 @@ func (c *recycleCommand) plan(ctx context.Context, names []string) ([]*plea, err
 			refusals = append(refusals, err)
 			continue
 		}
-		ref := v.Record.ClaimRef
-		result := volumeResult{Name: name, Claim: ref.Namespace + "/" + ref.Name, Result: "approved"}
+		result := volumeResult{Name: name, Claim: v.Tenant(), Result: "approved"}
 		if c.cancel {
 			result.Result = "cancelled"
 		}

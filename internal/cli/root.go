@@ -43,6 +43,7 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 		newDoctorCommand(streams),
 		newRecycleCommand(streams),
 		newAdoptCommand(streams),
+		newStatusCommand(streams),
 	)
 	return root
 }

@@ -47,7 +47,7 @@ func (v *Volume) HandOn(now time.Time) {
 	v.Audit = &Audit{
 		Version:    formatVersion,
 		Release:    r.Release,
-		ClaimName:  r.ClaimRef.Namespace + "/" + r.ClaimRef.Name,
+		ClaimName:  v.Tenant(),
 		ReleasedAt: r.ReleasedAt,
 		StartedAt:  r.Progress.StartedAt,
 		FinishedAt: now,

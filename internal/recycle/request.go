@@ -57,7 +57,7 @@ func (v *Volume) Ask(action string, now time.Time) error {
 
 // Answer reads from a PV what the recycler has made of a request so far. An error is final.
 func Answer(pv *corev1.PersistentVolume, request Request) (d Decision, done bool, err error) {
-	v := read(pv, nil, Settings{})
+	v := Stored(pv)
 	d = Said(pv)
 	switch {
 	case !v.Readable():

@@ -47,6 +47,21 @@ func read(pv *corev1.PersistentVolume, class *storagev1.StorageClass, settings S
 	return v
 }
 
+// Stored reads only what the PV itself has on record.
+func Stored(pv *corev1.PersistentVolume) *Volume { return read(pv, nil, Settings{}) }
+
+// Tenant is the claim whose data the volume holds, or for which it is reserved, as namespace/name.
+func (v *Volume) Tenant() string {
+	ref := v.PV.Spec.ClaimRef
+	if v.Borrowed() {
+		ref = &v.Record.ClaimRef
+	}
+	if ref == nil {
+		return ""
+	}
+	return ref.Namespace + "/" + ref.Name
+}
+
 // Readable reports whether this version understands the volume's records. If not, it must not act on them.
 func (v *Volume) Readable() bool { return v.recordErr == nil }
 
