@@ -123,11 +123,11 @@ func (v *tenancy) entries() []string {
 	return names
 }
 
-// says waits for a state and a reason, and returns the message.
+// says waits for a state and a reason, of which an empty one matches any, and returns the message.
 func (v *tenancy) says(state, reason string) string {
 	v.t.Helper()
 	v.Await(v.pv, "to be "+state+" "+reason, func() bool {
-		return v.pv.Labels["pvkeeper.io/state"] == state && (reason == "" || v.pv.Annotations["pvkeeper.io/reason"] == reason)
+		return (state == "" || v.pv.Labels["pvkeeper.io/state"] == state) && (reason == "" || v.pv.Annotations["pvkeeper.io/reason"] == reason)
 	})
 	return v.pv.Annotations["pvkeeper.io/message"]
 }

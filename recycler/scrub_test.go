@@ -1,0 +1,46 @@
+package recycler
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/pvkeeper/pvkeeper/internal/recycle"
+	"github.com/pvkeeper/pvkeeper/internal/rounds"
+	"github.com/pvkeeper/pvkeeper/jobs"
+)
+
+func TestEveryNodeIsScrubbedUnderTheFinalTerms(t *testing.T) {
+	nodes := []string{"a", "b", "c"}
+	for rule, c := range map[string]struct {
+		nodes []string
+		from  recycle.Progress
+		want  []string
+	}{
+		"a volume that is no host path is done once": {nil, recycle.Progress{Redo: true}, []string{""}},
+		"the nodes take turns":                       {nodes, recycle.Progress{Node: "a"}, nodes},
+		"new terms on the first node cost nothing":   {nodes, recycle.Progress{Node: "a", Redo: true}, nodes},
+		"new terms on a later node start over":       {nodes, recycle.Progress{Node: "b", Redo: true}, []string{"b", "a", "b", "c"}},
+	} {
+		p := c.from
+		visited := []string{p.Node}
+		for !finishNode(&p, &rounds.Summary{Removed: 1}, c.nodes, rounds.Limits{}) {
+			visited = append(visited, p.Node)
+			require.Less(t, len(visited), 10, rule)
+		}
+		assert.Equal(t, c.want, visited, rule)
+		assert.EqualValues(t, len(c.want), p.Done.Removed, rule)
+	}
+}
+
+func TestAScrubBecomesCriticalOnlyOnceANodeUnderPressureHasRefusedIt(t *testing.T) {
+	opts := Options{Pods: PodOptions{PriorityClassName: "low", PressurePriorityClassName: "critical"}}
+	for reason, want := range map[string]string{"": "low", jobs.ReasonPodLost: "low", jobs.ReasonNodePressure: "critical"} {
+		var spec corev1.PodSpec
+		opts.schedule(&spec, &recycle.Record{Progress: &recycle.Progress{}, Borrow: &recycle.Borrow{Job: jobs.Checkpoint{Reason: reason}}})
+		assert.Equal(t, want, spec.PriorityClassName)
+		assert.Equal(t, corev1.TaintNodeDiskPressure, spec.Tolerations[0].Key)
+	}
+}
