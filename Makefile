@@ -50,6 +50,7 @@ soak: ## Run SOAK_CYCLES scrubs and syncs under chaos; SOAK_SEED repeats a run's
 generate: ## Rewrite the generated files
 	@$(NEED) generate
 	go generate ./...
+	$(RUN) deploy/generate.sh
 
 vet: ## Compile and vet both modules
 	go vet ./...

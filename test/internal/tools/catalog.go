@@ -66,6 +66,9 @@ var catalog = map[string][]tool{
 	Cluster: forCluster,
 	"test": append([]tool{
 		{program: "sshd", debian: "openssh-server"},
+		{program: "promtool", debian: "prometheus", unpack: true},
+		{program: "prometheus", debian: "prometheus", unpack: true},
+		{program: "losetup", debian: "mount"},
 		{program: "mkfs.ext4", debian: "e2fsprogs"},
 		// NFS runs in a virtual machine.
 		{program: "qemu-system-x86_64", debian: "qemu-system-x86"},

@@ -1,0 +1,43 @@
+groups:
+  - name: pvkeeper
+    rules:
+      - alert: PvkeeperVolumesBlocked
+        expr: sum by (reason) (pvkeeper_volumes{state="Blocked"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} volume(s) blocked by {{ $labels.reason }}. Run: pvkeeper status"
+      - alert: PvkeeperVolumesHeld
+        expr: sum by (reason) (pvkeeper_volumes{state!="Blocked", reason!~"NotReleased|Scrubbed|AwaitingApproval|Cancelled|GracePeriod|Scheduled|Queued|Running"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} volume(s) held up by {{ $labels.reason }} for an hour. Run: pvkeeper status -o wide"
+      - alert: PvkeeperPoolEmpty
+        expr: max by (storage_class) (pvkeeper_free_volumes) == 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "No free volume is left in class {{ $labels.storage_class }}."
+      - alert: PvkeeperSyncStalled
+        expr: max by (namespace, name) (pvkeeper_sync_state{state="Stalled"}) == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "ContentSync {{ $labels.name }} is stalled. Run: pvkeeper status -n {{ $labels.namespace }}"
+      - alert: PvkeeperSyncNotReady
+        expr: >-
+          max by (namespace, name) (pvkeeper_sync_state{state!="Ready"})
+          and on (namespace, name) (time() - pvkeeper_sync_last_success_timestamp_seconds > 3600)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "ContentSync {{ $labels.name }} is not ready, and has not synced for over an hour. Run: pvkeeper status -n {{ $labels.namespace }}"
+      - alert: PvkeeperControllerDown
+        expr: >-
+          max by (name) (last_over_time(leader_election_master_status{name=~"pvkeeper-.+"}[6h]))
+          unless max by (name) (leader_election_master_status{name=~"pvkeeper-.+"}) == 1
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "No replica of {{ $labels.name }} is leading."

@@ -1,0 +1,128 @@
+package install
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pvkeeper/pvkeeper/test/internal/cluster"
+	"github.com/pvkeeper/pvkeeper/test/internal/repo"
+)
+
+func TestAlertsFireWhenTheyShould(t *testing.T) {
+	out, err := exec.Command("promtool", "test", "rules", repo.Path("test/install/testdata/alerts.yaml")).CombinedOutput()
+	require.NoError(t, err, "%s", out)
+}
+
+func TestStatusAndMetricsShowWhatIsGoingOn(t *testing.T) {
+	s := bed.Sandbox(t)
+	prometheus := startPrometheus(t, s)
+	watched := filepath.Join(t.TempDir(), "watched")
+	background(t, s.Command("pvkeeper", "status", "--watch"), watched)
+
+	publishSite(t, s, "one")
+	clean, broken := optedIn(s, "a-clean", "auto"), optedIn(s, "z-broken", "\x1b[2Jalways")
+	requireRecycled(t, s, clean)
+	release(t, s, broken)
+	s.Await(broken, "to be blocked", func() bool { return broken.Labels["pvkeeper.io/state"] == "Blocked" })
+
+	t.Run("status", func(t *testing.T) {
+		shown := s.Pvkeeper("status").OK()
+		assert.Regexp(t, `(?s)^VOLUME +STATE.*z-broken +Blocked +InvalidPolicy.*a-clean +Clean.*site +Ready.*z-broken is blocked: .*use auto`, shown)
+		assert.NotContains(t, shown, "\x1b")
+		assert.NotContains(t, s.Pvkeeper("status", "-n", "default").OK(), "SYNC")
+		assert.Contains(t, s.Pvkeeper("status", "-n", "default", "-A", "-o", "wide").OK(), "s3://frontend")
+		assert.Contains(t, s.Pvkeeper("status", "-o", "yaml").OK(), "state: Blocked")
+		s.Pvkeeper("status", "-o", "xml").Exits(2)
+		cluster.Eventually(t, "the watch to show each change", func() error {
+			if out, _ := os.ReadFile(watched); !regexp.MustCompile(`(?s)Scrubbing.*Clean.*Blocked`).Match(out) {
+				return fmt.Errorf("it has shown:\n%s", out)
+			}
+			return nil
+		})
+	})
+	t.Run("status with rights in one namespace", func(t *testing.T) {
+		s.Kubectl("create", "role", "syncs", "--verb=list", "--resource=contentsyncs").OK()
+		s.Kubectl("create", "rolebinding", "syncs", "--role=syncs", "--serviceaccount="+s.Namespace+":default").OK()
+		var shown struct {
+			Volumes, Syncs []struct{ Name, State string }
+			Unchecked      []string
+		}
+		user := s.As(s.Namespace, "default")
+		cluster.Eventually(t, "the role to apply", func() error {
+			return json.Unmarshal([]byte(user.Pvkeeper("status", "-o", "json").Stdout), &shown)
+		})
+		assert.Equal(t, "{[] [{site Ready}] [persistentvolumes]}", fmt.Sprint(shown))
+	})
+	t.Run("each query of the dashboard and the alerts finds data", func(t *testing.T) {
+		for _, query := range shippedQueries(t) {
+			cluster.Eventually(t, query, func() error {
+				out, err := exec.Command("promtool", "query", "instant", prometheus, query).CombinedOutput()
+				if err != nil || !strings.Contains(string(out), "=>") {
+					return errors.Join(err, fmt.Errorf("it gave %q", out))
+				}
+				return nil
+			})
+		}
+	})
+}
+
+// shippedQueries returns the dashboard's queries, and the metrics that the alerts name.
+func shippedQueries(t *testing.T) []string {
+	alerts, err := os.ReadFile(repo.Path("deploy/monitoring/alerts.yaml"))
+	require.NoError(t, err)
+	queries := regexp.MustCompile(`\b(pvkeeper|leader)_[a-z_]+`).FindAllString(string(alerts), -1)
+
+	raw, err := os.ReadFile(repo.Path("deploy/monitoring/dashboard.json"))
+	require.NoError(t, err)
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	require.NoError(t, json.Unmarshal(raw, &dashboard))
+	require.NotEmpty(t, dashboard.Panels)
+	for _, panel := range dashboard.Panels {
+		for _, target := range panel.Targets {
+			queries = append(queries, strings.ReplaceAll(target.Expr, "$__rate_interval", "5m"))
+		}
+	}
+	return queries
+}
+
+// startPrometheus scrapes the controllers, and returns its URL. The hub's ports are this cluster's alone.
+func startPrometheus(t *testing.T, s *cluster.Sandbox) string {
+	var pods corev1.PodList
+	require.NoError(t, s.Client.List(t.Context(), &pods, client.InNamespace(cluster.SystemNamespace), client.HasLabels{"app.kubernetes.io/component"}))
+	var targets []string
+	for _, pod := range pods.Items {
+		targets = append(targets, `"`+pod.Status.PodIP+`:8080"`)
+	}
+	dir := t.TempDir()
+	config := "scrape_configs: [{job_name: pvkeeper, scrape_interval: 2s, static_configs: [{targets: [" + strings.Join(targets, ", ") + "]}]}]"
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "config"), []byte(config), 0o600))
+	const address = "127.0.0.1:9090"
+	background(t, s.Command("prometheus", "--config.file", dir+"/config", "--storage.tsdb.path", dir+"/data", "--web.listen-address", address), dir+"/log")
+	return "http://" + address
+}
+
+// background runs a command until the test ends, with its output in a file.
+func background(t *testing.T, cmd *exec.Cmd, output string) {
+	out, err := os.Create(output)
+	require.NoError(t, err)
+	cmd.Stdout, cmd.Stderr = out, out
+	require.NoError(t, cmd.Start())
+	t.Cleanup(func() {
+		assert.NoError(t, cmd.Process.Signal(os.Interrupt))
+		assert.NoError(t, errors.Join(cmd.Wait(), out.Close()))
+	})
+}
