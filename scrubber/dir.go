@@ -125,7 +125,7 @@ func (d *dir) freeze(why leftovers) {
 func (d *dir) leftovers() (all leftovers) {
 	all.merge(d.subdirs)
 	all.merge(d.files)
-	all.merge(d.own)
+	all.enclose(d.own)
 	return all
 }
 

@@ -16,6 +16,8 @@ type leftovers struct {
 	// Kept apart, so that many locked paths cannot crowd out the one that nobody can remove.
 	stuck, locked []Blocker
 	locks         []Lock
+	// waiting are locks on directories that have other locks below them.
+	waiting []Lock
 }
 
 func blocked(path string, owner Access, cause Cause, why string) leftovers {
@@ -43,11 +45,25 @@ func (l *leftovers) merge(other leftovers) {
 	l.total += other.total
 	l.stuck = appendUpTo(maxBlockers, l.stuck, other.stuck)
 	l.locked = appendUpTo(maxBlockers, l.locked, other.locked)
-	for _, lock := range other.locks {
-		if len(l.locks) < maxLocks && !slices.ContainsFunc(l.locks, lock.equal) {
-			l.locks = append(l.locks, lock)
+	l.locks = addLocks(l.locks, other.locks)
+	l.waiting = addLocks(l.waiting, other.waiting)
+}
+
+// enclose merges what blocks the directory that l is in.
+func (l *leftovers) enclose(own leftovers) {
+	if len(l.locks) > 0 {
+		own.locks, own.waiting = nil, own.locks
+	}
+	l.merge(own)
+}
+
+func addLocks(to, from []Lock) []Lock {
+	for _, lock := range from {
+		if len(to) < maxLocks && !slices.ContainsFunc(to, lock.equal) {
+			to = append(to, lock)
 		}
 	}
+	return to
 }
 
 func (l *leftovers) blockers() []Blocker {

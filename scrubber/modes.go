@@ -89,7 +89,8 @@ func (d *dir) findRecord() bool {
 	if err != nil {
 		return false
 	}
-	if _, err := fmt.Sscanf(string(buf[:n]), recordFormat, &mode, &inode); err != nil || inode != d.id.inode || mode&^d.mode.Load() != 0 {
+	_, err = fmt.Sscanf(string(buf[:n]), recordFormat, &mode, &inode)
+	if loosens := mode&0o777&^d.mode.Load() != 0; err != nil || inode != d.id.inode || mode > 0o7777 || loosens {
 		return false
 	}
 	if link, err := stat(d.fd, recordName); err != nil || link.UID != d.UID {
@@ -105,11 +106,15 @@ func (p *pass) settle(d *dir, left leftovers) leftovers {
 	if p.DryRun != nil {
 		return left
 	}
+	wasOpen := d.recorded
 	if p.Share && len(left.locks) > 0 && d.UID == p.self.uid && d.UID != 0 && p.ctx.Err() == nil && p.share(d) == nil {
 		return left
 	}
 	if err := p.closeDir(d); err != nil && (d.recorded || d.isRoot()) {
-		left.merge(p.wrongMode(d, d.was, err))
+		left.enclose(p.wrongMode(d, d.was, err))
+	}
+	if wasOpen && !d.recorded {
+		p.changed.Add(1)
 	}
 	return left
 }
@@ -154,9 +159,6 @@ func (p *pass) closeDir(d *dir) error {
 			return err
 		}
 		d.recorded = false
-		if d.was|ownerAll != d.Mode {
-			p.changed.Add(1)
-		}
 	}
 	return p.chmod(d, d.was)
 }

@@ -18,7 +18,8 @@ type Report struct {
 	Owner bool `json:"owner,omitempty"`
 	// Root describes the volume's root as it was before any pass opened it.
 	Root Access `json:"root"`
-	// Locks are the distinct permissions that stopped the pass, deepest first.
+	// Locks are the distinct permissions that stopped the pass. Those with
+	// no other lock below them come first.
 	Locks []Lock `json:"locks,omitempty"`
 	// Blocked holds up to 100 of BlockedTotal. A directory that cannot be
 	// listed or changed counts once, whatever it holds.

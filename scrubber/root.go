@@ -101,7 +101,7 @@ func (p *pass) report(root *dir, left leftovers) Report {
 		Holding:      p.holding.Load(),
 		Owner:        p.owner.Load(),
 		Root:         Access{UID: root.UID, GID: root.GID, Mode: root.was},
-		Locks:        left.locks,
+		Locks:        addLocks(left.locks, left.waiting),
 		BlockedTotal: left.total,
 		Blocked:      left.blockers(),
 	}

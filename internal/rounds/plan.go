@@ -69,9 +69,16 @@ func (s State) wanted(r round) (wanted []Identity) {
 	if len(s.Tried) >= maxTried {
 		return nil
 	}
-	for i, report := range slices.Backward(r.reports) {
-		for _, lock := range report.Locks {
-			id, ok := s.keyTo(lock, r.passes[i], r)
+	// Each report's first lock comes before any second: a pass that was called
+	// to a directory and could not reach it knows best what is in the way.
+	for rank, more := 0, true; more; rank++ {
+		more = false
+		for i, report := range slices.Backward(r.reports) {
+			if rank >= len(report.Locks) {
+				continue
+			}
+			more = true
+			id, ok := s.keyTo(report.Locks[rank], r.passes[i], r)
 			if ok && !slices.Contains(s.Tried, id) && !slices.Contains(r.passes[i+1:], id) {
 				wanted = add(wanted, id, maxPasses)
 			}

@@ -26,7 +26,7 @@ const (
 	maxGroups = 16
 	maxUIDs   = 16
 	// maxTried identities in a row may get nowhere before the planner gives up on owners.
-	maxTried = 12
+	maxTried = 20
 
 	maxStateSize = 2000
 )

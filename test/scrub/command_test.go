@@ -1,0 +1,201 @@
+//go:build linux
+
+package scrub
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/pvkeeper/pvkeeper/internal/rounds"
+)
+
+func TestRefusals(t *testing.T) {
+	t.Parallel()
+	entries := []string{"d/ 0755 0", "d/f 0600 0", "file 0600 0"}
+	dir := volume(t, entries...)
+	link := filepath.Join(tempDir(t), "link")
+	require.NoError(t, os.Symlink(dir, link))
+	for _, test := range []struct {
+		args []string
+		code int
+		says string
+	}{
+		{[]string{dir + "/missing"}, 1, "does not exist"},
+		{[]string{""}, 1, "does not exist"},
+		{[]string{dir + "/file"}, 1, "is not a directory"},
+		{[]string{link}, 1, "is a symbolic link"},
+		{[]string{"--block", dir + "/file"}, 1, "not a block device"},
+		{[]string{dir, "--report", dir + "/missing/report"}, 1, "no such file"},
+		{[]string{}, 2, "accepts 1 arg"},
+		{[]string{dir, "--exclude", "[a"}, 2, "not a valid glob"},
+		{[]string{dir, "--exclude", "../d"}, 2, "relative to the volume's root"},
+		{[]string{dir, "--exclude", ""}, 2, "names nothing"},
+		{[]string{dir, "--exclude", dir + "/d"}, 2, "write --exclude=d"},
+		{[]string{dir, "--root-mode", "999"}, 2, "octal"},
+		{[]string{dir, "--workers", "-1"}, 2, "negative"},
+	} {
+		assert.Contains(t, run(t, scrub(test.args...)).exits(test.code).stderr, test.says)
+	}
+	assert.Equal(t, entries, describe(t, dir)[1:])
+
+	outcome, _ := recycle(t, dir+"/missing", withRoot)
+	assert.Contains(t, requireBlocked(t, outcome, "ScrubFailed"), "does not exist")
+}
+
+func TestRefusesTheSystemRoot(t *testing.T) {
+	t.Parallel()
+	throwaway := volume(t, "d/ 0755 0", "d/f 0600 0")
+	require.NoError(t, copyProgram(program, filepath.Join(throwaway, "pvkeeper")))
+	for _, path := range []string{"/", "/d/..", "."} {
+		cmd := exec.Command("/pvkeeper", "scrub", path)
+		cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Chroot: throwaway}
+		assert.Contains(t, run(t, cmd).exits(1).stderr, "is the root of this system")
+	}
+	assert.FileExists(t, filepath.Join(throwaway, "d/f"))
+}
+
+func TestDryRunChangesNothing(t *testing.T) {
+	t.Parallel()
+	dir := volume(t, "./ 0555 1001", "d/ 0555 1001", "d/f 0600 1001", "keep 0600 1001", "none/ 0000 1001", "none/f 0600 1001")
+	before := describe(t, dir)
+	dry := run(t, as(user(1001), scrub(dir, "--dry-run", "--exclude=keep", "--root-mode=0777"))).exits(0)
+	assert.Equal(t, "d/f\nd\nWould remove 2 entries from "+dir+", leaving 1 excluded path.\n", dry.stdout)
+	assert.Contains(t, dry.stderr, "Not looked into: none")
+	report := run(t, scrub(dir, "--dry-run", "-o", "json")).exits(0).json()
+	assert.Equal(t, 5, report.Removed)
+	assert.False(t, report.Clean)
+	assert.Equal(t, before, describe(t, dir))
+}
+
+func TestAsksOnATerminal(t *testing.T) {
+	t.Parallel()
+	for answer, code := range map[string]int{"\n": 1, "n\n": 1, "y\n": 0} {
+		dir := volume(t, "f 0600 0")
+		keyboard := openRW(t, "/dev/ptmx")
+		require.NoError(t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
+		n, err := unix.IoctlGetInt(int(keyboard.Fd()), unix.TIOCGPTN)
+		require.NoError(t, err)
+		terminal, err := os.OpenFile("/dev/pts/"+strconv.Itoa(n), os.O_RDWR|unix.O_NOCTTY, 0)
+		require.NoError(t, err)
+		_, err = keyboard.WriteString(answer)
+		require.NoError(t, err)
+
+		cmd := scrub(dir)
+		cmd.Stdin = terminal
+		assert.Contains(t, run(t, cmd).exits(code).stderr, "Remove everything in "+dir+"? [y/N]")
+		assert.Len(t, describe(t, dir), 1+code)
+		require.NoError(t, terminal.Close())
+	}
+}
+
+// A recycler pod template runs the plain command as root, with whatever capabilities it is given.
+func TestAsARecyclerPodsCommand(t *testing.T) {
+	t.Parallel()
+	dir := volume(t, mysql...)
+	failed := run(t, under(scrub(dir), "setpriv", "--bounding-set=-all")).exits(3)
+	assert.Contains(t, failed.stderr, "mysql   uid 1000030000   permission denied")
+	run(t, powerless(scrub(dir))).exits(0)
+	assert.Len(t, describe(t, dir), 1)
+}
+
+func TestWideDirectoryWithFewDescriptors(t *testing.T) {
+	t.Parallel()
+	dir := memoryVolume(t, "")
+	makeFiles(t, dir, 200_000, 0)
+	for i := range 300 {
+		makeFiles(t, filepath.Join(dir, strconv.Itoa(i), "a/b/c"), 2, 0)
+	}
+	report := run(t, under(scrub(dir, "--workers=256", "-o", "json"), "prlimit", "--nofile=32")).exits(0).json()
+	assert.Equal(t, 200_000+300*6, report.Removed)
+	assert.Len(t, describe(t, dir), 1)
+}
+
+func TestDeepTreeWithFewDescriptors(t *testing.T) {
+	t.Parallel()
+	const depth = 10_000
+	for _, limit := range []string{"--nofile=16", "--nofile=64"} {
+		dir := memoryVolume(t, "")
+		fd, err := unix.Open(dir, unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		require.NoError(t, err)
+		for level := range depth {
+			for _, name := range []string{"a", "deeper", "z"} {
+				require.NoError(t, unix.Mkdirat(fd, name, []uint32{0o700, 0o500, 0}[level%3]))
+				require.NoError(t, unix.Fchownat(fd, name, 1001, 1001, 0))
+			}
+			next, err := unix.Openat(fd, "deeper", unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+			require.NoError(t, err)
+			require.NoError(t, unix.Close(fd))
+			fd = next
+		}
+		require.NoError(t, unix.Close(fd))
+		report := run(t, as(user(1001), under(scrub(dir, "-o", "json"), "prlimit", limit))).exits(0).json()
+		assert.Equal(t, 3*depth, report.Removed)
+		assert.Len(t, describe(t, dir), 1)
+	}
+}
+
+func TestEntriesOfUnknownType(t *testing.T) {
+	t.Parallel()
+	dir := ext4Volume(t, "-O", "^filetype")
+	outside := volume(t, "f 0666 1001")
+	fill(t, dir, "./ 0755 1001", "d/ 0400 1001", "d/e/ 0700 1001", "d/e/f 0600 1001")
+	require.NoError(t, os.Symlink(outside, filepath.Join(dir, "link")))
+	run(t, as(user(1001), scrub(dir))).exits(0)
+	assert.Len(t, describe(t, dir), 1)
+	assert.FileExists(t, filepath.Join(outside, "f"))
+}
+
+func TestBlockDeviceIsZeroed(t *testing.T) {
+	t.Parallel()
+	const size = 9<<20 + 512
+	for owner, pods := range map[string]string{
+		"0660 0:6":       "[[65532:65532] [65532:6]]",
+		"0600 1001:1001": "[[65532:65532] [1001:1001]]",
+		"0600 0:0":       "[[65532:65532] [0:0]]",
+	} {
+		device, backing := loopDevice(t, bytes.Repeat([]byte{0xa5}, size))
+		mode, ids, _ := strings.Cut(owner, " ")
+		must(t, "chmod", mode, device)
+		must(t, "chown", ids, device)
+
+		r := &recycling{job: rounds.Job{Path: device, Block: true}, limits: withRoot}
+		outcome := r.finish(t, r.start())
+		requireClean(t, outcome)
+		assert.EqualValues(t, size, outcome.Clean.Zeroed)
+		assert.Equal(t, pods, fmt.Sprint(r.pods))
+		content, err := os.ReadFile(backing)
+		require.NoError(t, err)
+		assert.Equal(t, size, bytes.Count(content, []byte{0}))
+	}
+}
+
+func TestBlankBlockDeviceIsOnlyRead(t *testing.T) {
+	t.Parallel()
+	device, backing := loopDevice(t, make([]byte, 8<<20))
+	require.NoError(t, unix.Utimes(backing, make([]unix.Timeval, 2)))
+	assert.Contains(t, run(t, scrub(device)).exits(1).stderr, "pass --block")
+	assert.Contains(t, run(t, scrub("--block", device)).exits(0).stdout, "Zeroed 8.0 MiB")
+	info, err := os.Stat(backing)
+	require.NoError(t, err)
+	assert.Zero(t, info.ModTime().Unix())
+}
+
+func TestMountedBlockDeviceIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	device, _ := loopDevice(t, make([]byte, 8<<20))
+	must(t, "mkfs.ext4", "-q", device)
+	mount(t, device, tempDir(t), "ext4", 0, "")
+	assert.Contains(t, run(t, scrub("--block", device, "--busy-timeout=0")).exits(3).stderr, "the device is mounted")
+	must(t, "dumpe2fs", "-h", device)
+}

@@ -1,0 +1,110 @@
+//go:build linux
+
+package scrub
+
+import (
+	"context"
+	"path"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fs"
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"github.com/stretchr/testify/require"
+)
+
+// fault runs before each removal, and may delay or refuse it.
+type fault func(path string) syscall.Errno
+
+// mountFUSE shows dir through a file system that takes latency for every call, and caches nothing.
+func mountFUSE(tb testing.TB, dir string, latency time.Duration, before fault) string {
+	tb.Helper()
+	loopback, err := fs.NewLoopbackRoot(dir)
+	require.NoError(tb, err)
+	options := &fs.Options{NullPermissions: true, MountOptions: fuse.MountOptions{DirectMountStrict: true, AllowOther: true}}
+	if before != nil {
+		options.Options = []string{"default_permissions"} // Modes count, at the price of more calls.
+	}
+	nodes := fs.NewNodeFS(&faultyNode{loopback.(*fs.LoopbackNode), before}, options)
+
+	view := tempDir(tb)
+	server, err := fuse.NewServer(slowFS{nodes, latency}, view, &options.MountOptions)
+	require.NoError(tb, err)
+	go server.Serve()
+	require.NoError(tb, server.WaitMount())
+	tb.Cleanup(func() { require.NoError(tb, syscall.Unmount(view, syscall.MNT_DETACH)) })
+	return view
+}
+
+type faultyNode struct {
+	*fs.LoopbackNode
+	before fault
+}
+
+func (n *faultyNode) WrapChild(_ context.Context, child fs.InodeEmbedder) fs.InodeEmbedder {
+	return &faultyNode{child.(*fs.LoopbackNode), n.before}
+}
+
+func (n *faultyNode) Unlink(ctx context.Context, name string) syscall.Errno {
+	return n.remove(ctx, name, n.LoopbackNode.Unlink)
+}
+
+func (n *faultyNode) Rmdir(ctx context.Context, name string) syscall.Errno {
+	return n.remove(ctx, name, n.LoopbackNode.Rmdir)
+}
+
+func (n *faultyNode) remove(ctx context.Context, name string, call func(context.Context, string) syscall.Errno) syscall.Errno {
+	if n.before != nil {
+		if errno := n.before(path.Join(n.Path(nil), name)); errno != 0 {
+			return errno
+		}
+	}
+	return call(ctx, name)
+}
+
+// slowFS delays each call that a deleter waits for.
+type slowFS struct {
+	fuse.RawFileSystem
+	latency time.Duration
+}
+
+func (s slowFS) Lookup(cancel <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
+	time.Sleep(s.latency)
+	return s.RawFileSystem.Lookup(cancel, in, name, out)
+}
+
+func (s slowFS) GetAttr(cancel <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
+	time.Sleep(s.latency)
+	return s.RawFileSystem.GetAttr(cancel, in, out)
+}
+
+func (s slowFS) StatFs(cancel <-chan struct{}, in *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
+	time.Sleep(s.latency)
+	return s.RawFileSystem.StatFs(cancel, in, out)
+}
+
+func (s slowFS) OpenDir(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	time.Sleep(s.latency)
+	return s.RawFileSystem.OpenDir(cancel, in, out)
+}
+
+func (s slowFS) ReadDir(cancel <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	time.Sleep(s.latency)
+	return s.RawFileSystem.ReadDir(cancel, in, out)
+}
+
+func (s slowFS) ReadDirPlus(cancel <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	time.Sleep(s.latency)
+	return s.RawFileSystem.ReadDirPlus(cancel, in, out)
+}
+
+func (s slowFS) Unlink(cancel <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
+	time.Sleep(s.latency)
+	return s.RawFileSystem.Unlink(cancel, in, name)
+}
+
+func (s slowFS) Rmdir(cancel <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
+	time.Sleep(s.latency)
+	return s.RawFileSystem.Rmdir(cancel, in, name)
+}
