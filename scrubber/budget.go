@@ -17,7 +17,7 @@ const (
 	maxFDs     = 4096
 
 	// remoteWorkers hide the round trips of a network file system.
-	remoteWorkers = 256
+	remoteWorkers = 128
 	// listingBytes are shared among the workers' batches.
 	listingBytes = 16 << 20
 )
@@ -43,6 +43,23 @@ func newBudget(workers, root int) *budget {
 		b.fds.Store(int64(min(limit.Cur, maxFDs)) - processFDs - fdsPerWorker)
 	}
 	return b
+}
+
+// each does n jobs, with as many helpers as are free. It may return before the helpers do.
+func (b *budget) each(tasks *sync.WaitGroup, n int, job func(i int, forked bool)) {
+	var taken atomic.Int64
+	next := func() int { return int(taken.Add(1)) - 1 }
+	help := func() {
+		for i := next(); i < n; i = next() {
+			job(i, true)
+		}
+	}
+	for i, helpers := next(), 0; i < n; i = next() {
+		for helpers < n-i-1 && b.fork(tasks, help) {
+			helpers++
+		}
+		job(i, false)
+	}
 }
 
 // fork runs task in another goroutine, if the budget allows one.

@@ -15,7 +15,7 @@ const (
 	maxScans = 64
 	// filesPerTask is worth a goroutine. The kernel serialises unlinks within
 	// a directory, but frees each file's blocks outside that lock.
-	filesPerTask = 2048
+	filesPerTask = 1024
 	// levelsPerStack keeps any depth within Go's limit on one goroutine's stack.
 	levelsPerStack = 4096
 )
@@ -81,18 +81,14 @@ func (p *pass) scan(d *dir) error {
 func (p *pass) proceed(d *dir) bool { return p.ctx.Err() == nil && !d.readOnly.Load() }
 
 func (p *pass) removeFiles(d *dir, files []entry) {
-	for part := range slices.Chunk(files, filesPerTask) {
-		task := func() {
-			for _, file := range part {
-				if p.proceed(d) {
-					p.removeFile(d, file.name)
-				}
+	parts := slices.Collect(slices.Chunk(files, filesPerTask))
+	p.budget.each(&d.tasks, len(parts), func(i int, _ bool) {
+		for _, file := range parts[i] {
+			if p.proceed(d) {
+				p.removeFile(d, file.name)
 			}
 		}
-		if len(part) < filesPerTask || !p.budget.fork(&d.tasks, task) {
-			task()
-		}
-	}
+	})
 }
 
 func (p *pass) removeFile(d *dir, name string) {
@@ -105,15 +101,11 @@ func (p *pass) removeFile(d *dir, name string) {
 }
 
 func (p *pass) removeDirs(d *dir, dirs []entry) {
-	for i, sub := range dirs {
-		if !p.proceed(d) {
-			return
+	p.budget.each(&d.tasks, len(dirs), func(i int, forked bool) {
+		if name := dirs[i].name; p.proceed(d) {
+			descend(d.depth, func() { d.keepDir(name, p.removeDir(d, name, forked)) })
 		}
-		forked := i < len(dirs)-1 && p.budget.fork(&d.tasks, func() { d.keepDir(sub.name, p.removeDir(d, sub.name, true)) })
-		if !forked {
-			descend(d.depth, func() { d.keepDir(sub.name, p.removeDir(d, sub.name, false)) })
-		}
-	}
+	})
 }
 
 func descend(depth int, task func()) {

@@ -71,7 +71,7 @@ func (c *scrubCommand) register(cmd *cobra.Command) {
 	f.BoolVar(&c.job.Block, "block", false, "zero a block device from end to end, and read it back")
 	f.BoolVar(&c.dryRun, "dry-run", false, "list what would be removed, and change nothing")
 	f.BoolVarP(&c.yes, "yes", "y", false, "do not ask, even on a terminal")
-	f.IntVar(&c.workers, "workers", 0, "calls in flight (default: 4 a core on a local disk, else 256)")
+	f.IntVar(&c.workers, "workers", 0, "calls in flight (default: 4 a core on a local disk, else 128)")
 	f.DurationVar(&c.stallTimeout, "stall-timeout", 10*time.Minute, "fail if the storage answers nothing for this long; 0 to wait for ever")
 	f.DurationVar(&c.busyTimeout, "busy-timeout", 10*time.Second, "how long to keep trying files that are still open")
 
