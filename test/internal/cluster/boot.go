@@ -6,9 +6,13 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
+
+// readOnly changes one mount in this namespace, not the file system under it.
+const readOnly = unix.MS_BIND | unix.MS_REMOUNT | unix.MS_RDONLY
 
 // bootNode is a node's first process. It returns only on failure.
 func bootNode(role string) error {
@@ -17,7 +21,7 @@ func bootNode(role string) error {
 		return err
 	}
 	n := newNode(nil, number)
-	for _, step := range []func() error{n.mountDisks, shieldTunables, n.joinNetwork, n.startContainerd, n.startKubelet} {
+	for _, step := range []func() error{n.mountDisks, shieldTunables, shieldCgroups, n.joinNetwork, n.startContainerd, n.startKubelet} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -48,7 +52,7 @@ func shieldTunables() error {
 	for _, dir := range []string{"/proc/sys/kernel", "/proc/sys/vm"} {
 		mounts = append(mounts,
 			mount{source: dir, target: dir, flags: unix.MS_BIND},
-			mount{target: dir, flags: unix.MS_BIND | unix.MS_REMOUNT | unix.MS_RDONLY})
+			mount{target: dir, flags: readOnly})
 	}
 	for tunable, value := range map[string]string{"kernel/panic": "10", "kernel/panic_on_oops": "1", "vm/overcommit_memory": "1"} {
 		standIn := "/run/containerd/" + filepath.Base(tunable)
@@ -58,6 +62,22 @@ func shieldTunables() error {
 		mounts = append(mounts, mount{source: standIn, target: "/proc/sys/" + tunable, flags: unix.MS_BIND})
 	}
 	return mountAll(mounts...)
+}
+
+// shieldCgroups makes the machine's cgroups read-only. Otherwise runc would make some for
+// each container, which no namespace would take with it.
+func shieldCgroups() error {
+	mounts, err := os.ReadFile("/proc/self/mounts")
+	if err != nil {
+		return err
+	}
+	var remounts []mount
+	for line := range strings.Lines(string(mounts)) {
+		if fields := strings.Fields(line); strings.HasPrefix(fields[2], "cgroup") {
+			remounts = append(remounts, mount{target: fields[1], flags: readOnly})
+		}
+	}
+	return mountAll(remounts...)
 }
 
 func (n *Node) joinNetwork() error {

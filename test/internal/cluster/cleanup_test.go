@@ -90,6 +90,11 @@ func startSubject(t *testing.T, disk string) *exec.Cmd {
 func requireAllEnd(t *testing.T, subject *exec.Cmd, target int, signal syscall.Signal) {
 	processes := descendants(strconv.Itoa(subject.Process.Pid))
 	assert.Subset(t, alive(processes), []string{"etcd", "kube-apiserver", "kubelet", "containerd", "sleep"})
+	for pid := range processes {
+		if cgroups := read("/proc/" + pid + "/cgroup"); cgroups != "" {
+			require.Equal(t, read("/proc/self/cgroup"), cgroups, "a cgroup made for %s would be left", processes[pid])
+		}
+	}
 
 	require.NoError(t, syscall.Kill(target, signal))
 	require.Error(t, subject.Wait())

@@ -19,5 +19,5 @@ func render(file string, data any) error {
 	if err := configTemplates.ExecuteTemplate(&content, filepath.Base(file), data); err != nil {
 		return err
 	}
-	return os.WriteFile(file, content.Bytes(), 0o644)
+	return os.WriteFile(file, content.Bytes(), 0o755)
 }

@@ -50,7 +50,7 @@ func (n *Node) create() error {
 		"Dir": n.dir(), "PodNetwork": n.podNetwork(), "PauseImage": PauseImage,
 		"CertFile": certFile, "KeyFile": keyFile, "CNIPlugins": tools.CNIPlugins(),
 	}
-	for _, file := range []string{"containerd.toml", "kubelet.yaml", "cni/pods.conflist"} {
+	for _, file := range []string{"containerd.toml", "kubelet.yaml", "runc", "cni/pods.conflist"} {
 		if err := render(n.dir(file), settings); err != nil {
 			return err
 		}
