@@ -82,6 +82,7 @@ func (u use) forgotten(message string) *Finding {
 	}
 	if u.blind() {
 		f.Confidence = Likely
+		f.also("VolumeAttachments could not be read, and a failing detach looks the same")
 	}
 	f.HolderNode = text.Cut(machine, maxEvidence)
 	return f

@@ -5,6 +5,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/pvkeeper/pvkeeper/internal/diagnose"
@@ -18,7 +20,7 @@ func (p Planner) endDeadlock(f diagnose.Finding, pod *corev1.Pod) Fix {
 	fix := patchFix("deployment", d, fields{"strategy": fields{"type": appsv1.RecreateDeploymentStrategyType, "rollingUpdate": nil}},
 		"The old pods stop before the new ones start: the application is down for a moment, now and at every later rollout.")
 	if p.canShareNode(f, pod, d) {
-		fix = patchFix("deployment", d, podSpec(besideItself(d)),
+		fix = patchFix("deployment", d, podSpec(p.besideItself(d)),
 			"New pods prefer the node of the old ones, and share the volume there. The old pods serve until then.")
 	}
 	if d.Spec.Paused {
@@ -56,9 +58,29 @@ func usesHostPorts(pod *corev1.Pod) bool {
 }
 
 // besideItself is only ever a preference: a required affinity would block drains and failover.
-func besideItself(d *appsv1.Deployment) fields {
-	term := corev1.PodAffinityTerm{LabelSelector: d.Spec.Selector, TopologyKey: corev1.LabelHostname}
+func (p Planner) besideItself(d *appsv1.Deployment) fields {
+	selector := d.Spec.Selector.DeepCopy()
+	// The stuck pods are still there when the next one is scheduled, and would draw it to the wrong node.
+	if stuck := p.stuckRevisions(d); len(stuck) > 0 {
+		selector.MatchExpressions = append(selector.MatchExpressions,
+			metav1.LabelSelectorRequirement{Key: appsv1.DefaultDeploymentUniqueLabelKey, Operator: metav1.LabelSelectorOpNotIn, Values: stuck})
+	}
+	term := corev1.PodAffinityTerm{LabelSelector: selector, TopologyKey: corev1.LabelHostname}
 	return fields{"affinity": corev1.Affinity{PodAffinity: &corev1.PodAffinity{
 		PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: term}},
 	}}}
+}
+
+// stuckRevisions returns the template hashes of d that have pods, none of which has started.
+func (p Planner) stuckRevisions(d *appsv1.Deployment) []string {
+	all, started := sets.New[string](), sets.New[string]()
+	for i := range p.Snapshot.Pods {
+		if pod := &p.Snapshot.Pods[i]; p.Snapshot.DeploymentOf(pod) == d {
+			hash := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+			if all.Insert(hash); !diagnose.NeverStarted(pod) && pod.Status.Phase != corev1.PodFailed {
+				started.Insert(hash)
+			}
+		}
+	}
+	return sets.List(all.Difference(started))
 }
