@@ -66,8 +66,8 @@ var mountSigns = []sign{
 	{MountFailing, []string{"'fsck' found errors", "UNEXPECTED INCONSISTENCY", "Structure needs cleaning"}, "The file system is damaged. Take a snapshot of the disk, then repair it by hand"},
 	{MountFailing, []string{"access denied by server"}, "The NFS server refuses this node. Check the export's path and its list of clients"},
 	{MountFailing, []string{"Failed to resolve server", "could not resolve address"}, "The node cannot resolve the server's name. Nodes do not use the cluster's DNS: give an address, or a name that they know"},
-	{MountFailing, []string{"helper program"}, "The node lacks the mount helper for this file system. Install it, such as nfs-common or nfs-utils"},
 	{MountFailing, []string{"wrong fs type"}, "The disk does not hold the PV's fsType, or a mount option is wrong. Correct the PV"},
+	{MountFailing, []string{"helper program"}, "The node lacks the mount helper for this file system. Install it, such as nfs-common or nfs-utils"},
 	{MountFailing, []string{"hostPath type check failed", "No such file or directory", "does not exist"}, "The volume's path is missing on the node or the server. Create it, or correct the volume"},
 	{MountFailing, []string{"Connection timed out", "DeadlineExceeded", "time out", "timeout", "No route to host", "Connection refused"}, "The storage server or the driver does not answer. Check that it runs, and the firewall between it and the node"},
 }
