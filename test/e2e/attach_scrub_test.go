@@ -73,7 +73,7 @@ func TestScrubRetriesAnAttachThatFailsAtFirst(t *testing.T) {
 	b.disk.Set(disks.Faults{AttachError: errors.New("Invalid volume: the current status is reserved")})
 	b.Delete(b.claim)
 
-	assert.Contains(t, b.awaitScrubState("Waiting", "BackendBusy"), "current status is reserved")
+	assert.Contains(t, b.awaitScrubState("Scrubbing", "BackendBusy"), "current status is reserved")
 	b.disk.Set(disks.Faults{})
 
 	b.awaitScrubbed()
