@@ -1,0 +1,159 @@
+package stress
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pvkeeper/pvkeeper/test/internal/cluster"
+)
+
+// volume is a PersistentVolume that one tenant after another fills and releases, while the next one waits for it.
+type volume struct {
+	t       testing.TB
+	s       *cluster.Sandbox
+	watcher *watcher
+	pv      *corev1.PersistentVolume
+	dir     string
+	tenants int
+	claim   *corev1.PersistentVolumeClaim
+
+	// These are shared with the watcher, under its lock.
+	holder   types.UID // of the claim that the watcher last saw in claimRef
+	tenant   types.UID // of the claim whose data is, or was last, on the volume
+	released bool
+}
+
+// newVolume returns an opted-in volume on one of the nodes, with its first tenant.
+func newVolume(t testing.TB, w *watcher, node int) *volume {
+	return newVolumeWithPolicy(t, w, node, map[string]string{"pvkeeper.io/scrub": "auto"})
+}
+
+func newVolumeWithPolicy(t testing.TB, w *watcher, node int, policy map[string]string) *volume {
+	s := bed.Sandbox(t)
+	v := &volume{t: t, s: s, watcher: w, pv: s.Volume("pv")}
+	v.dir, v.pv.Annotations = v.pv.Spec.HostPath.Path, policy
+	v.pv.Spec.NodeAffinity = bed.Nodes[node%len(bed.Nodes)].Affinity()
+	w.Lock()
+	w.volumes[v.key()] = v
+	w.Unlock()
+	v.claim = s.Bind(v.pv, "tenant-0")
+	v.awaitHolder(v.claim)
+	v.moveIn(v.claim)
+	return v
+}
+
+func (v *volume) key() string { return v.s.Name("pv") }
+
+func (v *volume) cycle() {
+	next := cluster.Claim(fmt.Sprint("tenant-", v.tenants), v.pv)
+	next.Namespace = v.s.Namespace
+	if v.tenants%2 == 0 {
+		// The binder treats a claim that names its volume differently.
+		next.Spec.VolumeName = v.key()
+	}
+	insist(v.t, func() error { return errors.Join(client.IgnoreAlreadyExists(bed.Client.Create(ctx, next)), read(next)) })
+	v.release()
+	v.awaitHolder(next)
+	require.Empty(v.t, list(v.dir), "R1: the next tenant found data")
+	v.requireNoTrace()
+	v.moveIn(next)
+}
+
+func (v *volume) release() {
+	v.requireIntact()
+	v.watcher.Lock()
+	v.released = true
+	v.watcher.Unlock()
+	insist(v.t, func() error { return client.IgnoreNotFound(bed.Client.Delete(ctx, v.claim)) })
+}
+
+// awaitHolder goes by the watcher, so that it never judges an old version of the PV against a new tenant's files.
+func (v *volume) awaitHolder(claim *corev1.PersistentVolumeClaim) {
+	cluster.Eventually(v.t, v.key()+" to go to "+claim.Name, func() error {
+		v.watcher.Lock()
+		holder := v.holder
+		v.watcher.Unlock()
+		if holder != claim.UID {
+			return errors.New("it has not")
+		}
+		if err := read(claim); err != nil || claim.Status.Phase != corev1.ClaimBound {
+			return errors.Join(err, errors.New("the claim is not bound"))
+		}
+		return nil
+	})
+}
+
+// tenantFiles are numerous enough for a scrub to be killed among them.
+const tenantFiles = 200
+
+// moveIn writes what only its owner can remove. Each tenant is a new user, so each scrub has to find its owner.
+func (v *volume) moveIn(claim *corev1.PersistentVolumeClaim) {
+	v.watcher.Lock()
+	v.claim, v.tenant, v.released = claim, claim.UID, false
+	v.watcher.Unlock()
+	v.tenants++
+	uid := 1000030000 + v.tenants
+
+	private, sealed := filepath.Join(v.dir, ".private"), filepath.Join(v.dir, ".private", "sealed")
+	require.NoError(v.t, errors.Join(os.Mkdir(private, 0o700), os.Mkdir(sealed, 0), os.Chown(private, uid, uid), os.Chown(sealed, uid, uid)))
+	for i := range tenantFiles {
+		file := filepath.Join(sealed, fmt.Sprint(i))
+		require.NoError(v.t, errors.Join(os.WriteFile(file, []byte(claim.UID), 0o600), os.Chown(file, uid, uid)))
+	}
+}
+
+func (v *volume) requireIntact() {
+	require.Len(v.t, list(filepath.Join(v.dir, ".private", "sealed")), tenantFiles, "R2: files are gone from %s", v.key())
+}
+
+// requireNoTrace looks for what a finished scrub must not leave.
+func (v *volume) requireNoTrace() {
+	for _, pod := range workers(v.t, cluster.SystemNamespace) {
+		assert.NotContains(v.t, pod.Name, v.key(), "a pod is left")
+	}
+	for _, claim := range borrowedClaims(v.t) {
+		assert.NotEqual(v.t, v.key(), claim.Spec.VolumeName, "a claim is left")
+	}
+	pv := &corev1.PersistentVolume{}
+	insist(v.t, func() error { return bed.Client.Get(ctx, client.ObjectKey{Name: v.key()}, pv) })
+	assert.Subset(v.t, []string{"kubernetes.io/pv-protection"}, pv.Finalizers, "a finalizer is left")
+	root, err := os.Stat(v.dir)
+	require.NoError(v.t, err)
+	require.Equal(v.t, fs.ModeDir|0o777, root.Mode(), "R7: the root's mode")
+}
+
+// see judges one version of the PV.
+func (v *volume) see(pv *corev1.PersistentVolume) error {
+	var ref corev1.ObjectReference
+	if pv.Spec.ClaimRef != nil {
+		ref = *pv.Spec.ClaimRef
+	}
+	v.holder = ref.UID
+	borrowed := ref.Namespace == cluster.SystemNamespace
+	if borrowed && !v.released {
+		return errors.New("R2: it was taken from a tenant who had not released it")
+	}
+	kept := ref.UID != "" && (ref.UID == v.tenant || borrowed) && pv.Status.Phase != corev1.VolumeAvailable
+	if !kept && len(list(v.dir)) > 0 {
+		return fmt.Errorf("R1: it was %s with the claimRef %q while it held data", pv.Status.Phase, ref.Name)
+	}
+	return nil
+}
+
+func list(dir string) (names []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
