@@ -5,6 +5,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETARCH
+ARG VERSION
 RUN GOOS=linux GOARCH=$TARGETARCH make build
 
 FROM scratch

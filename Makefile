@@ -11,12 +11,17 @@ NEED := GOOS= GOARCH= go -C test run ./cmd/tools
 
 IMAGE ?= pvkeeper:dev
 ARCH ?= $(shell go env GOARCH)
-LDFLAGS := -s -w
+VERSION ?=
+LDFLAGS = -s -w$(if $(VERSION), -X github.com/pvkeeper/pvkeeper/internal/cli.version=$(VERSION))
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+BASE_URL ?=
+DIST ?= dist
+comma := ,
 TESTFLAGS ?=
 SOAK_CYCLES ?= 500
 
 .DEFAULT_GOAL := build
-.PHONY: build image unit test demo bench soak generate vet lint tools help
+.PHONY: build image dist unit test test-release demo bench soak generate vet lint tools help
 
 build: ## Build bin/pvkeeper
 	go build -ldflags '$(LDFLAGS)' -o bin/pvkeeper ./cmd/pvkeeper
@@ -25,6 +30,16 @@ image: ## Pack the image IMAGE for ARCH as dist/pvkeeper-image.tar, without Dock
 	GOOS=linux GOARCH=$(ARCH) go build -ldflags '$(LDFLAGS)' -o dist/linux-$(ARCH)/pvkeeper ./cmd/pvkeeper
 	go -C test run ./cmd/image -binary ../dist/linux-$(ARCH)/pvkeeper -arch $(ARCH) -tag $(IMAGE) -o ../dist/pvkeeper-image.tar
 
+ifeq ($(VERSION),)
+dist: VERSION = $(shell git describe --tags --match 'v*' --dirty 2>/dev/null || echo v0.0.0-dev)
+endif
+dist: ## Write archives for PLATFORMS, a multi-arch image and checksums; with BASE_URL, a krew manifest
+	rm -f '$(DIST)'/pvkeeper_* '$(DIST)/pvkeeper.yaml' '$(DIST)/checksums.txt'
+	for p in $(subst $(comma), ,$(PLATFORMS)); do \
+		GOOS=$${p%/*} GOARCH=$${p#*/} go build -ldflags '$(LDFLAGS)' -o '$(DIST)'/$${p%/*}-$${p#*/}/pvkeeper ./cmd/pvkeeper || exit; \
+	done
+	go -C test run ./cmd/dist -dir '$(abspath $(DIST))' -version '$(VERSION)' -base-url '$(BASE_URL)' $(subst $(comma), ,$(PLATFORMS))
+
 unit: ## Run the quick tests, which need no root and no tools
 	go test -short $(TESTFLAGS) ./...
 
@@ -32,6 +47,10 @@ test: ## Run every test, as root on Linux
 	@$(NEED) test
 	go test -count=1 -timeout 20m $(TESTFLAGS) ./...
 	go -C test test -count=1 -timeout 45m -p 2 -parallel 16 $(TESTFLAGS) ./...
+
+test-release: ## Build the Dockerfile, run both images, and go install with no flags; slow, as root on Linux
+	@$(NEED) test release
+	go -C test test -count=1 -timeout 45m -tags=disable_grpc_modules,release -run '^TestSlow' $(TESTFLAGS) ./release
 
 demo: ## Show a recycle and a sync, on a real cluster where one can start
 	@echo 'Building pvkeeper and its demo. The first build takes a few minutes.'
@@ -60,9 +79,10 @@ lint: ## Lint both modules
 	@$(NEED) lint
 	$(RUN) golangci-lint run
 	cd test && golangci-lint run
+	$(RUN) actionlint
 
 tools: ## Install what test, bench, generate and lint need
 	@$(NEED) test bench generate lint
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)

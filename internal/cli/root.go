@@ -15,7 +15,7 @@ func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams)
 	if err != nil {
 		return exitCode(root, err, streams.ErrOut)
 	}
-	root.SetArgs(args)
+	invokeAs(root, argv[0], args)
 	cmd, err := root.ExecuteContextC(ctx)
 	return exitCode(cmd, err, streams.ErrOut)
 }
@@ -26,9 +26,11 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 		Short:         "Recycle Kubernetes volumes, sync content into them, and explain pods stuck on them",
 		Args:          usageArgs(cobra.NoArgs),
 		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Version:       currentVersion().String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
@@ -44,6 +46,8 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 		newRecycleCommand(streams),
 		newAdoptCommand(streams),
 		newStatusCommand(streams),
+		newVersionCommand(streams),
 	)
+	addCompletion(root)
 	return root
 }

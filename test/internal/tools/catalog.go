@@ -11,6 +11,7 @@ const (
 	rcloneVersion     = "1.73.3"
 	s5cmdVersion      = "2.3.0"
 	linterVersion     = "2.12.2"
+	actionlintVersion = "1.7.12"
 )
 
 // A tool is a program and the ways to get it: a Debian package, or else a conda-forge package or a release.
@@ -46,6 +47,9 @@ var (
 	linter = tool{program: "golangci-lint", conda: "golangci-lint=" + linterVersion,
 		release: listedSum("https://github.com/golangci/golangci-lint/releases/download/v"+linterVersion,
 			"golangci-lint-"+linterVersion+"-"+platform+".tar.gz", "golangci-lint-"+linterVersion+"-checksums.txt")}
+	actionlint = tool{program: "actionlint", conda: "actionlint=" + actionlintVersion,
+		release: listedSum("https://github.com/rhysd/actionlint/releases/download/v"+actionlintVersion,
+			"actionlint_"+actionlintVersion+"_"+runtime.GOOS+"_"+runtime.GOARCH+".tar.gz", "actionlint_"+actionlintVersion+"_checksums.txt")}
 
 	forCluster = []tool{
 		kubernetes("kube-apiserver", "server"), kubernetes("kube-controller-manager", "server"), kubernetes("kube-scheduler", "server"),
@@ -78,7 +82,8 @@ var catalog = map[string][]tool{
 	}, forCluster...),
 	"bench":    {rclone, s5cmd},
 	"generate": {helm},
-	"lint":     {linter},
+	"lint":     {linter, actionlint},
+	"release":  {{program: "buildah", debian: "buildah"}},
 }
 
 func kubernetes(program, part string) tool {
