@@ -32,6 +32,7 @@ func (p *pass) refused(d *dir, name string, err error) leftovers {
 	cause := IOError
 	switch {
 	case errors.Is(err, unix.ENOENT):
+		d.shrank.Store(true) // It may only have been renamed, so d must be listed again.
 		return leftovers{}
 	case isDenial(err):
 		return p.denied(d, name, err)
@@ -119,7 +120,7 @@ func mounted(d *dir, name string) leftovers {
 }
 
 func stillWritten(path string, owner Access) leftovers {
-	return blocked(path, owner, Busy, "directory not empty: something is still writing to it")
+	return blocked(path, owner, Busy, "directory not empty: something is still writing to it, or it lists a name that cannot be opened")
 }
 
 func despiteMode(err error) string { return err.Error() + ", though its owner and mode allow it" }

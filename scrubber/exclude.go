@@ -3,6 +3,7 @@ package scrubber
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,7 +28,27 @@ func parseGlob(glob string) (string, error) {
 	case strings.ContainsRune(glob, 0) || !doublestar.ValidatePattern(clean):
 		return "", fmt.Errorf("exclude %q is not a valid glob; put a backslash before a literal [, { or \\", glob)
 	}
+	bare := escaped.ReplaceAllString(glob, "_")
+	for _, m := range mistakes {
+		if m.form.MatchString(bare) {
+			return "", fmt.Errorf("exclude %q %s, or put a backslash before a character that is part of the name", glob, m.advice)
+		}
+	}
 	return clean, nil
+}
+
+var escaped = regexp.MustCompile(`(?s)\\.`)
+
+// mistakes are valid globs that protect something other than what was meant.
+var mistakes = []struct {
+	form   *regexp.Regexp
+	advice string
+}{
+	{regexp.MustCompile(`^[^{]*,|,[^}]*$|\}[^{}]*,[^{}]*\{|^\[[^\]]*\]$|^-\s|\n`), "looks like a list; give each glob by itself"},
+	{regexp.MustCompile(`^["'].*["']$`), "is in quotes; leave them out"},
+	{regexp.MustCompile(`(^|[{,])\s|\s($|[,}])`), "has a space around a name; leave it out"},
+	{regexp.MustCompile(`[{,]\.{0,2}/|/[,}]`), "has a slash at the edge of an alternative; write {a,b/c}"},
+	{regexp.MustCompile(`^!`), "cannot be negated; name what is to stay"},
 }
 
 // globs are the paths to leave.

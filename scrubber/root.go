@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 
 	"golang.org/x/sys/unix"
 )
@@ -34,8 +35,12 @@ func (v *Volume) empty(ctx context.Context, opts Options, m *meter) (Report, err
 	return p.report(root, left), context.Cause(p.ctx)
 }
 
+var trailingSlashes = regexp.MustCompile(`(?s)^(.+?)(/\.?)+$`)
+
 // openVolume returns a handle on a directory that is fit to be emptied.
 func openVolume(path string) (int, error) {
+	// With a slash after it, even O_NOFOLLOW follows a link.
+	path = trailingSlashes.ReplaceAllString(path, "$1")
 	fd, err := open(unix.AT_FDCWD, path, handleFlags)
 	if err != nil {
 		return closed, whyNotDirectory(path, err)

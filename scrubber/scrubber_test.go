@@ -46,7 +46,7 @@ func TestEmptiesADirectory(t *testing.T) {
 }
 
 func TestExclude(t *testing.T) {
-	files := []string{".snapshot/f", "a/keep", "a/x.bak", "b[1]", "b1", "keep", "x.bak"}
+	files := []string{".snapshot/f", "a/keep", "a/x.bak", "b[1]", "b1", "c,d", "keep", "x.bak"}
 	for glob, stay := range map[string][]string{
 		".snapshot":    {".snapshot/f"},
 		"/.snapshot/":  {".snapshot/f"},
@@ -56,6 +56,8 @@ func TestExclude(t *testing.T) {
 		"**/*.bak":     {"a/x.bak", "x.bak"},
 		"a/**":         {"a/keep", "a/x.bak"},
 		"{keep,a/x.*}": {"a/x.bak", "keep"},
+		`c\,d`:         {"c,d"},
+		"{keep}":       {"keep"},
 		"b[1]":         {"b[1]", "b1"},
 	} {
 		root := tree(t, files...)
@@ -69,7 +71,10 @@ func TestExclude(t *testing.T) {
 
 func TestBadExcludeRemovesNothing(t *testing.T) {
 	root := tree(t, "f")
-	for _, glob := range []string{"", "/", ".", "a/../b", "[a", "{a", `a\`, "a\x00"} {
+	for _, glob := range []string{
+		"", "/", ".", "a/../b", "[a", "{a", `a\`, "a\x00",
+		"{b, f}", "{/f,/b}", "{f/,b/}", "{./f,b}", "['f','b']", "[f, b]", "[ff]", "- f", "f,b", "{a,b},f", "{a,b},{f,g}", "f\nb", " f", "f ", `"f"`, "!f",
+	} {
 		_, err := scrub(t.Context(), root, Options{Exclude: []string{glob}})
 		assert.Error(t, err, glob)
 	}

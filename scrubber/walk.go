@@ -47,7 +47,7 @@ func (p *pass) empty(d *dir, prove bool) leftovers {
 			left.merge(p.unlisted(d, err))
 			return left
 		}
-		if !d.shrank.Load() || p.ctx.Err() != nil || !prove && left.none() {
+		if !d.shrank.Load() || p.DryRun != nil || p.ctx.Err() != nil || !prove && left.none() {
 			return left
 		}
 	}
@@ -150,9 +150,9 @@ func (p *pass) removeDir(parent *dir, name string, forked bool) leftovers {
 func (p *pass) removeUnopened(parent *dir, name string, openErr error) leftovers {
 	switch {
 	case errors.Is(openErr, unix.ENOENT):
-		return leftovers{}
+		return p.refused(parent, name, openErr)
 	case errors.Is(openErr, unix.ENOTDIR), errors.Is(openErr, unix.ELOOP):
-		p.removeFile(parent, name) // Replaced since it was listed.
+		parent.shrank.Store(true) // Replaced since it was listed: the next scan sees by what.
 		return leftovers{}
 	case errors.Is(openErr, unix.EXDEV):
 		return mounted(parent, name)

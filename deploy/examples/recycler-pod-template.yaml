@@ -1,5 +1,4 @@
-# Makes pvkeeper the command of Kubernetes' built-in recycler, with no controller to install.
-# Give this file to kube-controller-manager as --pv-recycler-pod-template-filepath-nfs or -hostpath.
+# A template for kube-controller-manager's built-in recycler: see docs/scrub.md.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -10,15 +9,18 @@ spec:
   automountServiceAccountToken: false
   volumes:
     - name: vol
-      hostPath: {path: /replaced-by-the-volume}
+      hostPath: {path: /replaced-by-the-recycler}
   containers:
     - name: pv-recycler
-      image: pvkeeper:dev
+      image: pvkeeper:dev # Yours goes here.
       args: [scrub, /scrub]
       terminationMessagePolicy: FallbackToLogsOnError
       securityContext:
-        # Root is squashed on NFS, so it needs to take each owner's identity.
+        # Root, to become each owner in turn. Where root is not squashed,
+        # add DAC_OVERRIDE and FOWNER, and one pass does it all.
         runAsUser: 0
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
         capabilities: {drop: [ALL], add: [SETUID, SETGID]}
       volumeMounts:
         - {name: vol, mountPath: /scrub}

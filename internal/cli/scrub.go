@@ -111,22 +111,20 @@ func (c *scrubCommand) validate() error {
 
 // validateExclude also catches DIR/keep, as the shell completes it, which would protect nothing.
 func (c *scrubCommand) validateExclude(glob string) error {
-	if c.report == "" {
-		if inside, ok := repeatsDir(c.job.Path, glob); ok {
-			return fmt.Errorf("--exclude is relative to DIR: write --exclude=%s, or --exclude=./%s if DIR really holds that path", inside, strings.TrimPrefix(glob, "/"))
-		}
+	if inside, ok := repeatsDir(c.job.Path, glob); ok && c.report == "" {
+		return fmt.Errorf("--exclude is relative to DIR: write --exclude=%s, or --exclude='{%s}' if DIR really holds that path", inside, strings.Trim(filepath.Clean(glob), "/"))
 	}
 	return rounds.ValidateExclude(glob)
 }
 
+// repeatsDir reports whether glob, read as a path from the working directory, goes through dir by name.
 func repeatsDir(dir, glob string) (inside string, ok bool) {
-	absolute, _ := filepath.Abs(dir)
-	for _, prefix := range []string{filepath.Clean(dir), absolute} {
-		if inside, ok = strings.CutPrefix(glob, prefix+"/"); ok && prefix != "." && prefix != "" {
-			return inside, true
-		}
-	}
-	return "", false
+	dir, dirErr := filepath.Abs(dir)
+	path, pathErr := filepath.Abs(glob)
+	here, _ := os.Getwd()
+	inside, ok = strings.CutPrefix(path, dir+"/")
+	// From within dir, every relative path is inside it.
+	return inside, ok && dirErr == nil && pathErr == nil && (filepath.IsAbs(glob) || !strings.HasPrefix(here+"/", dir+"/"))
 }
 
 func (c *scrubCommand) run(ctx context.Context) error {

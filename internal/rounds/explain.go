@@ -25,11 +25,6 @@ func (b *Blocked) Message(pv string, excluded ...string) string {
 		annotation := "pvkeeper.io/exclude=" + strings.Join(slices.Concat(excluded, paths), ",")
 		lines = append(lines, "To leave it in place, where the next tenant could read it: "+command+" "+quote(annotation))
 	}
-	if b.Retry {
-		lines = append(lines, "The scrub will be tried again.")
-	} else {
-		lines = append(lines, "To try again: pvkeeper recycle "+pv)
-	}
 	return join(lines)
 }
 
@@ -105,7 +100,7 @@ func (b *Blocked) excludable() (paths []string) {
 	}
 	for _, entry := range b.Entries {
 		passing := entry.Cause == scrubber.Busy || entry.Cause == scrubber.IOError
-		if passing || entry.Path == "." || text.Line(entry.Path) != entry.Path || !literal.MatchString(entry.Path) {
+		if passing || entry.Path == "." || text.Line(entry.Path) != entry.Path || !literal.MatchString(entry.Path) || ValidateExclude(entry.Path) != nil {
 			return nil
 		}
 		paths = append(paths, entry.Path)

@@ -184,8 +184,8 @@ func TestParseMode(t *testing.T) {
 
 func TestSuggestedExclusion(t *testing.T) {
 	for path, want := range map[string]string{
-		".snapshot":              "--overwrite pvkeeper.io/exclude=old,.snapshot\n",
-		"it's; here":             `--overwrite 'pvkeeper.io/exclude=old,it'\''s; here'` + "\n",
+		".snapshot":              "--overwrite pvkeeper.io/exclude=old,.snapshot",
+		"it's; here":             `--overwrite 'pvkeeper.io/exclude=old,it'\''s; here'`,
 		"*":                      "",
 		"a,b":                    "",
 		"a\nb":                   "",

@@ -66,7 +66,7 @@ func TestReadOnlySnapshot(t *testing.T) {
 	outcome, r := recycle(t, dir, withRoot)
 	message := requireBlocked(t, outcome, "ReadOnly")
 	assert.Contains(t, message, "pv/data-07 is blocked: 1 entry could not be removed\n  .snapshot   uid 0   read-only file system\n")
-	assert.Contains(t, message, "the next tenant could read it: kubectl annotate pv data-07 pvkeeper.io/exclude=.snapshot\n")
+	assert.Contains(t, message, "the next tenant could read it: kubectl annotate pv data-07 pvkeeper.io/exclude=.snapshot")
 	assert.NoDirExists(t, filepath.Join(backing, "data"))
 
 	r.job.Exclude = []string{".snapshot"}
@@ -148,6 +148,14 @@ func TestLiveWriterIsNeverClean(t *testing.T) {
 		return 0
 	})
 	assert.Contains(t, run(t, scrub(dir, "--busy-timeout=0")).exits(3).stderr, "something is still writing")
+}
+
+func TestNameThatCannotBeOpenedIsNeverClean(t *testing.T) {
+	t.Parallel()
+	for _, entry := range []string{ghost + " 0600 0", ghost + "/ 0700 0"} {
+		dir := mountFUSE(t, volume(t, entry), 0, nil)
+		assert.Contains(t, run(t, scrub(dir, "--busy-timeout=0")).exits(3).stderr, "a name that cannot be opened")
+	}
 }
 
 func TestHungStorageEndsThePass(t *testing.T) {

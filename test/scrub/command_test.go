@@ -35,6 +35,8 @@ func TestRefusals(t *testing.T) {
 		{[]string{""}, 1, "does not exist"},
 		{[]string{dir + "/file"}, 1, "is not a directory"},
 		{[]string{link}, 1, "is a symbolic link"},
+		{[]string{link + "/"}, 1, "is a symbolic link"},
+		{[]string{link + "/./"}, 1, "is a symbolic link"},
 		{[]string{"--block", dir + "/file"}, 1, "not a block device"},
 		{[]string{dir, "--report", dir + "/missing/report"}, 1, "no such file"},
 		{[]string{}, 2, "accepts 1 arg"},
@@ -42,10 +44,14 @@ func TestRefusals(t *testing.T) {
 		{[]string{dir, "--exclude", "../d"}, 2, "relative to the volume's root"},
 		{[]string{dir, "--exclude", ""}, 2, "names nothing"},
 		{[]string{dir, "--exclude", dir + "/d"}, 2, "write --exclude=d"},
+		{[]string{"./" + filepath.Base(dir), "--exclude", "./" + filepath.Base(dir) + "/d"}, 2, "write --exclude=d"},
+		{[]string{dir, "--exclude", "d,file"}, 2, "looks like a list"},
 		{[]string{dir, "--root-mode", "999"}, 2, "octal"},
 		{[]string{dir, "--workers", "-1"}, 2, "negative"},
 	} {
-		assert.Contains(t, run(t, scrub(test.args...)).exits(test.code).stderr, test.says)
+		cmd := scrub(test.args...)
+		cmd.Dir = filepath.Dir(dir)
+		assert.Contains(t, run(t, cmd).exits(test.code).stderr, test.says)
 	}
 	assert.Equal(t, entries, describe(t, dir)[1:])
 

@@ -46,6 +46,16 @@ func (n *faultyNode) WrapChild(_ context.Context, child fs.InodeEmbedder) fs.Ino
 	return &faultyNode{child.(*fs.LoopbackNode), n.before}
 }
 
+// ghost is listed but never found, like a name that a server's character set mangles.
+const ghost = "ghost"
+
+func (n *faultyNode) Lookup(ctx context.Context, name string, out *fuse.EntryOut) (*fs.Inode, syscall.Errno) {
+	if name == ghost {
+		return nil, syscall.ENOENT
+	}
+	return n.LoopbackNode.Lookup(ctx, name, out)
+}
+
 func (n *faultyNode) Unlink(ctx context.Context, name string) syscall.Errno {
 	return n.remove(ctx, name, n.LoopbackNode.Unlink)
 }
