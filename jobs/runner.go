@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pvkeeper/pvkeeper/internal/diagnose"
@@ -87,7 +86,7 @@ func (r *Runner) start(ctx context.Context, job Job, cp Checkpoint) (Result, err
 	}
 	avoid(pod, cp.Avoid)
 	err := r.Writer.Create(ctx, pod)
-	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+	if workerpod.Refused(err) {
 		return cp.fail(trouble{ReasonPodRefused, err.Error()}, refused, r.now()), nil
 	}
 	if err != nil {
@@ -105,6 +104,8 @@ func (r *Runner) clear(ctx context.Context, job Job, pod *corev1.Pod, cp Checkpo
 	result := cp.say(Waiting, trouble{ReasonPodStopping, "waiting for the previous " + describe(pod) + " to go"})
 	if r.now().Before(cp.NotBefore) {
 		result = cp.resting(r.now())
+	} else if why := workerpod.Overdue(pod, r.now()); why != "" {
+		result = cp.fail(trouble{ReasonPodStopping, why}, refused, r.now())
 	}
 	return result, r.delete(ctx, pod)
 }

@@ -40,7 +40,9 @@ func (s *step) take(ctx context.Context) (recycle.Decision, error) {
 	}
 	switch {
 	case !s.Readable():
-		return d, nil
+		// The claim stays, since only the record says whose the volume was.
+		_, err := s.jobs.Stop(ctx, s.job())
+		return d, err
 	case s.Borrowed() && !d.Scrub:
 		return s.giveBack(ctx, d)
 	case s.Borrowed():
@@ -60,7 +62,9 @@ func (s *step) begin(ctx context.Context) (recycle.Decision, error) {
 		return recycle.Decision{}, err
 	}
 	if obstacle != nil {
-		return recycle.Say(recycle.Waiting, obstacle.Reason, "%s", obstacle.Message).Until(obstacle.RetryAfter), nil
+		// For a disk, each look lists the cluster's attachments, so a long wait looks less often.
+		after := min(max(s.at.Sub(s.Record.NoticedAt)/20, obstacle.RetryAfter), time.Minute)
+		return recycle.Say(recycle.Waiting, obstacle.Reason, "%s", obstacle.Message).Until(after), nil
 	}
 	if !s.takeSlot() {
 		return s.queued(), nil
@@ -90,64 +94,6 @@ func (s *step) resume(ctx context.Context) (recycle.Decision, error) {
 		return s.bind(ctx)
 	}
 	return s.scrub(ctx)
-}
-
-// handOn ends a borrow that has its proof.
-func (s *step) handOn(ctx context.Context) (recycle.Decision, error) {
-	s.busy = true
-	if wait, err := s.letGo(ctx, "the volume is empty"); err != nil || wait.State != "" {
-		return wait, err
-	}
-	s.busy = false
-	s.HandOn(s.at.Truncate(time.Second))
-	return s.Audit.Decision(), nil
-}
-
-// giveBack ends a borrow without proof. The volume is Released again, to nobody.
-func (s *step) giveBack(ctx context.Context, why recycle.Decision) (recycle.Decision, error) {
-	r := s.Record
-	r.Borrow.Job, r.Borrow.Proof, r.Progress.Redo = jobs.Checkpoint{}, "", true
-	s.busy = true
-	if wait, err := s.letGo(ctx, "the scrub is stopping"); err != nil || wait.State != "" {
-		return wait, err
-	}
-	if s.pointsAtUs() {
-		s.restoreClaimRef()
-	}
-	s.busy, r.Borrow = false, nil
-	return why, nil
-}
-
-// sweep removes a claim and a pod whose record someone has removed from the PV.
-func (s *step) sweep(ctx context.Context, d recycle.Decision) (recycle.Decision, error) {
-	if wait, err := s.letGo(ctx, "a scrub has lost its record"); err != nil || wait.State != "" {
-		return wait, err
-	}
-	return d.Until(soon), nil
-}
-
-// letGo removes our pod and then our claim. It returns what it is waiting for, or nothing once they are gone.
-func (s *step) letGo(ctx context.Context, because string) (recycle.Decision, error) {
-	waitFor := func(what string) recycle.Decision {
-		return recycle.Say(recycle.Scrubbing, recycle.ReasonReturning, "%s; waiting for %s", because, what).Until(poll)
-	}
-	name := s.opts.Namespace + "/" + recycle.ClaimName(s.PV)
-	if gone, err := s.jobs.Stop(ctx, s.job()); err != nil || !gone {
-		return waitFor("pod " + name + " to stop"), err
-	}
-	if s.pointsAtUs() && !s.Retained() && s.PV.DeletionTimestamp == nil {
-		// Releasing our claim would set the other controller off.
-		s.busy = false
-		return s.NotRetained(), nil
-	}
-	// The binder rebinds a volume to any claim that still names it, so the claim must be gone first.
-	if s.claim != nil {
-		return waitFor("claim " + name + " to go"), s.deleteClaim(ctx)
-	}
-	if s.pointsAtUs() && !recycle.LooksReleased(s.PV) {
-		return waitFor("the binder to see that our claim has gone"), nil
-	}
-	return recycle.Decision{}, nil
 }
 
 func (s *step) proven() bool { return s.Borrowed() && s.Record.Borrow.Proof != "" }

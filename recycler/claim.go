@@ -6,13 +6,13 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pvkeeper/pvkeeper/internal/recycle"
+	"github.com/pvkeeper/pvkeeper/internal/workerpod"
 	"github.com/pvkeeper/pvkeeper/jobs"
 )
 
@@ -57,8 +57,8 @@ func (s *step) createClaim(ctx context.Context) (recycle.Decision, error) {
 		},
 	}
 	err := s.client.Create(ctx, claim)
-	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
-		s.busy = false
+	if workerpod.Refused(err) {
+		// It keeps its slot: the next volume's claim would be refused too.
 		return recycle.Say(recycle.Blocked, recycle.ReasonClaimRefused, "%v\nAllow it in namespace %s, and the scrub goes on.", err, s.opts.Namespace).Until(poll), nil
 	}
 	if err != nil {

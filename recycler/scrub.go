@@ -36,7 +36,7 @@ func (s *step) scrub(ctx context.Context) (recycle.Decision, error) {
 // conclude reads the reports of a finished pod. Once the checkpoint forgets it, jobs removes it.
 func (s *step) conclude(pod *corev1.Pod) recycle.Decision {
 	r, p := s.Record, s.Record.Progress
-	outcome := rounds.Next(p.Rounds, s.Policy.Limits, workerpod.Reports(pod))
+	outcome := rounds.Next(p.Rounds, s.Policy.Limits, workerpod.Reports(pod, passPrefix))
 	r.Borrow.Job = jobs.Checkpoint{}
 	switch {
 	case outcome.Blocked != nil:

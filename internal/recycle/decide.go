@@ -47,7 +47,7 @@ func (v *Volume) Decide(now time.Time) Decision {
 	case !v.Released():
 		return v.unreleased()
 	}
-	for _, rule := range []func(time.Time) Decision{v.cancelled, v.unsafe, v.failed, v.unapproved, v.contested} {
+	for _, rule := range []func(time.Time) Decision{v.cancelled, v.unsafe, v.orphaned, v.failed, v.unapproved, v.contested} {
 		if d := rule(now); d.State != "" {
 			return d
 		}
@@ -103,6 +103,14 @@ func (v *Volume) unsafe(time.Time) Decision {
 	return Decision{}
 }
 
+// orphaned outlasts an approval that was given before the class went.
+func (v *Volume) orphaned(time.Time) Decision {
+	if !v.Record.HadClass || v.class != nil {
+		return Decision{}
+	}
+	return Say(Waiting, ReasonAwaitingApproval, "the volume's StorageClass has gone, and any grace or exclusions with it\n%s", v.howToApprove())
+}
+
 func (v *Volume) failed(now time.Time) Decision {
 	f := v.Record.Failure
 	if f == nil || f.Terms != "" && f.Terms != v.Policy.Terms() {
@@ -150,8 +158,6 @@ func (v *Volume) needsApproval() string {
 		return "claimRef was edited after the release, perhaps to rescue the data"
 	case v.Policy.Inherited && v.PV.Annotations[KeyWatched] != string(v.PV.UID):
 		return "the volume was released before its StorageClass's policy applied to it"
-	case v.Record.HadClass && !v.hasClass:
-		return "the volume's StorageClass has gone, and any grace or exclusions with it"
 	}
 	return ""
 }

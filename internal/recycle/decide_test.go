@@ -60,6 +60,28 @@ func TestAGraceDoesNotEndWithItsStorageClass(t *testing.T) {
 	assert.Equal(t, ReasonAwaitingApproval, d.Reason)
 }
 
+func TestAnApprovalDoesNotOutliveTheClassWithItsExclusions(t *testing.T) {
+	pv := released("scrub=manual")
+	v, _ := look(pv, class("exclude=keep"), t0)
+	require.NoError(t, v.Ask(Approve, t0))
+	look(pv, class("exclude=keep"), t0)
+	v, d := look(pv, nil, t0)
+	assert.Equal(t, ReasonAwaitingApproval, d.Reason)
+
+	require.NoError(t, v.Ask(Approve, t0.Add(time.Second)))
+	_, d = look(pv, nil, t0)
+	assert.True(t, d.Scrub)
+}
+
+func TestAProvisionersClaimRefIsNoReservation(t *testing.T) {
+	for name, reserved := range map[string]bool{"pvc-claim-1": false, "pvc-claim-0": true} {
+		pv := released()
+		pv.Name, pv.Annotations = name, map[string]string{KeyScrub: Auto, "pv.kubernetes.io/provisioned-by": "csi"}
+		v, _ := look(pv, nil, t0)
+		assert.Equal(t, reserved, v.Record.Reserved, name)
+	}
+}
+
 func TestAnApprovalSkipsTheWaitButNotAnEdit(t *testing.T) {
 	pv := released("scrub=manual", "grace=7d")
 	v, _ := look(pv, nil, t0)

@@ -1,6 +1,7 @@
 package recycle
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -76,14 +77,14 @@ func readPolicy(pv *corev1.PersistentVolume, class *storagev1.StorageClass, sett
 		return Policy{}, fmt.Errorf("in the chart's defaults, %w", err)
 	}
 	if class != nil {
-		if err := p.apply(class.Annotations, nil); err != nil {
+		if err := cmp.Or(checkLabels(class.Labels), p.apply(class.Annotations, nil)); err != nil {
 			return Policy{}, fmt.Errorf("on StorageClass %s, %w", class.Name, err)
 		}
 	}
 	if err := p.apply(pv.Annotations, statusKeys); err != nil {
 		return Policy{}, err
 	}
-	return p, p.check(pv)
+	return p, cmp.Or(checkLabels(pv.Labels), p.check(pv))
 }
 
 // apply reads every annotation under our prefix, but for those in ignore.
@@ -119,11 +120,23 @@ func (p *Policy) set(key, value string) (err error) {
 	return err
 }
 
-// check finds what only looks like a policy, and what this volume cannot follow.
-func (p Policy) check(pv *corev1.PersistentVolume) error {
+// checkLabels finds what only looks like a policy.
+func checkLabels(labels map[string]string) error {
 	for _, key := range policyKeys {
-		if _, ok := pv.Labels[key]; ok {
-			return fmt.Errorf("%s is a label here; remove it and use kubectl annotate", key)
+		if _, ok := labels[key]; ok {
+			return fmt.Errorf("%s is a label; remove it and use kubectl annotate", key)
+		}
+	}
+	return nil
+}
+
+// check finds what this volume cannot follow.
+func (p Policy) check(pv *corev1.PersistentVolume) error {
+	for _, place := range places(pv) {
+		for _, glob := range p.Exclude {
+			if inside, ok := strings.CutPrefix(glob, place.path+"/"); ok {
+				return fmt.Errorf("%s is relative to the volume's root, so write %q, or %q if that is meant", KeyExclude, inside, "."+glob)
+			}
 		}
 	}
 	if as := p.Limits.RunAs; p.optedIn() && as != nil && !p.Limits.Allows(as.UID) {

@@ -42,7 +42,7 @@ func TestWhatIsNotUnderstoodIsRefusedByName(t *testing.T) {
 		"grace=", "grace=7", "grace=-1h", "grace=1M", "grace=1w", "grace=1.5d", "grace=999999999999d",
 		"run-as=mysql", "run-as=1:", "run-as=-1", "run-as=2147483648", "run-as=0",
 		"schedule=daily", "schedule=0 0 30 2 *",
-		"exclude=[", `exclude="a"`, `exclude=["a","b"]`, "exclude=../x",
+		"exclude=[", `exclude="a"`, `exclude=["a","b"]`, "exclude=../x", "exclude=/e/foo/keep",
 		"root-mode=rwx", "root-mode=0999",
 	} {
 		_, d := look(released("scrub=auto", pair), nil, t0)
@@ -58,6 +58,11 @@ func TestWhatIsNotUnderstoodIsRefusedByName(t *testing.T) {
 	labelled := released("scrub=auto")
 	labelled.Labels = annotations("grace=7d")
 	_, d = look(labelled, nil, t0)
+	assert.Contains(t, d.Message, "is a label")
+
+	labelledClass := class()
+	labelledClass.Labels = labelled.Labels
+	_, d = look(released("scrub=auto"), labelledClass, t0)
 	assert.Contains(t, d.Message, "is a label")
 
 	block := released("scrub=auto")

@@ -33,7 +33,7 @@ type Record struct {
 	NoticedAt  time.Time `json:"noticedAt"`
 	// Edited means that ClaimRef replaced that of a release which was never scrubbed.
 	Edited bool `json:"edited,omitempty"`
-	// HadClass means that the volume's StorageClass existed at the release.
+	// HadClass means that part of the policy came from a StorageClass, when that was last seen.
 	HadClass bool `json:"hadClass,omitempty"`
 	// Answered is the time of the last Request that the controller has taken in.
 	Answered time.Time `json:"answered,omitzero"`

@@ -18,7 +18,9 @@ func Adopt(pv *corev1.PersistentVolume, grace string) (changed bool, err error) 
 	_, annotated := pv.Annotations[KeyScrub]
 	switch policy := pv.Spec.PersistentVolumeReclaimPolicy; {
 	case policy == corev1.PersistentVolumeReclaimRetain && annotated:
-		return false, nil
+		if grace == "" || grace == pv.Annotations[KeyGrace] {
+			return false, nil
+		}
 	case policy != corev1.PersistentVolumeReclaimRecycle:
 		return false, fmt.Errorf("pv/%s has the reclaim policy %s, not Recycle\nTo opt a Retain volume in: %s", pv.Name, policy, howToOptIn(pv, Auto))
 	}

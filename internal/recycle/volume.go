@@ -3,6 +3,7 @@ package recycle
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,7 +26,8 @@ type Volume struct {
 	Nodes []string
 
 	policyErr, recordErr error
-	hasClass             bool
+	// class is nil if the volume has none, or it does not exist.
+	class *storagev1.StorageClass
 	// claimed means that the claim in claimRef exists, whatever the phase says.
 	claimed bool
 	// These name the objects that stand in the way.
@@ -34,7 +36,7 @@ type Volume struct {
 
 // read takes in the annotations of a PV and of its class, which may be nil.
 func read(pv *corev1.PersistentVolume, class *storagev1.StorageClass, settings Settings) *Volume {
-	v := &Volume{PV: pv, hasClass: class != nil}
+	v := &Volume{PV: pv, class: class}
 	v.Policy, v.policyErr = readPolicy(pv, class, settings)
 	var recordErr, requestErr, auditErr error
 	v.Record, recordErr = decode[Record](pv, KeyRecord)
@@ -114,6 +116,9 @@ func (v *Volume) catchUp(now time.Time) {
 	if v.Request != nil && !v.Request.At.Equal(v.Record.Answered) {
 		v.Record.answer(v.Request)
 	}
+	if v.Record != nil && v.class != nil {
+		v.Record.HadClass = slices.ContainsFunc(policyKeys, func(key string) bool { return metav1.HasAnnotation(v.class.ObjectMeta, key) })
+	}
 }
 
 func (v *Volume) newRecord(now time.Time) *Record {
@@ -123,16 +128,22 @@ func (v *Volume) newRecord(now time.Time) *Record {
 		Version:    formatVersion,
 		Release:    Release{Volume: v.PV.UID, Claim: ref.UID},
 		ClaimRef:   *ref,
-		Reserved:   !ours && !metav1.HasAnnotation(v.PV.ObjectMeta, volume.AnnBoundByController),
+		Reserved:   !ours && isReserved(v.PV),
 		ReleasedAt: now,
 		NoticedAt:  now,
 		Edited:     ours || v.Record != nil,
-		HadClass:   v.hasClass,
 	}
 	if at := v.PV.Status.LastPhaseTransitionTime; at != nil && !r.Edited {
 		r.ReleasedAt = at.UTC()
 	}
 	return r
+}
+
+// isReserved tells an administrator's claimRef from the binder's, and from that of
+// a provisioner, which sets it as an administrator would but names the PV after the claim's UID.
+func isReserved(pv *corev1.PersistentVolume) bool {
+	provisioned := metav1.HasAnnotation(pv.ObjectMeta, volume.AnnDynamicallyProvisioned) && strings.HasSuffix(pv.Name, string(pv.Spec.ClaimRef.UID))
+	return !provisioned && !metav1.HasAnnotation(pv.ObjectMeta, volume.AnnBoundByController)
 }
 
 func (r *Record) describes(pv *corev1.PersistentVolume) bool {
@@ -154,7 +165,7 @@ func (r *Record) answer(request *Request) {
 	if request.Action != Approve {
 		return
 	}
-	r.Failure = nil
+	r.Failure, r.HadClass = nil, false
 	if r.Borrow != nil {
 		r.Borrow.Job.NotBefore, r.Borrow.Job.Stalled = time.Time{}, false
 	}

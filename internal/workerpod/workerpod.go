@@ -2,10 +2,13 @@
 package workerpod
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
@@ -78,9 +81,9 @@ func RunAs(c *corev1.Container, uid, gid int64) {
 	c.SecurityContext.RunAsNonRoot = new(uid != 0)
 }
 
-// Reports returns the termination message of each container, in the order that they ran.
-// One that has not ended gives an empty string. Whoever wrote the volume chose part of their text.
-func Reports(pod *corev1.Pod) []string {
+// Reports returns the termination messages of the containers with a name prefix, in the order that
+// they ran; a webhook may have added others. Whoever wrote the volume chose part of their text.
+func Reports(pod *corev1.Pod, prefix string) []string {
 	messages := map[string]string{}
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if ended := status.State.Terminated; ended != nil {
@@ -89,9 +92,25 @@ func Reports(pod *corev1.Pod) []string {
 	}
 	var reports []string
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		reports = append(reports, messages[c.Name])
+		if strings.HasPrefix(c.Name, prefix) {
+			reports = append(reports, messages[c.Name])
+		}
 	}
 	return reports
+}
+
+// Refused reports whether admission, a quota or a webhook that is down turned an object away.
+func Refused(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsInternalError(err)
+}
+
+// Overdue explains a deleted pod that its node has long failed to stop, and is otherwise empty.
+func Overdue(pod *corev1.Pod, now time.Time) string {
+	if pod.DeletionTimestamp == nil || now.Sub(pod.DeletionTimestamp.Time) < time.Minute {
+		return ""
+	}
+	return fmt.Sprintf("node %s has not stopped pod %s/%s\nIf the machine is off for good, delete its Node. Otherwise mend its kubelet.",
+		pod.Spec.NodeName, pod.Namespace, pod.Name)
 }
 
 // OnNode keeps a pod to one node. Unlike nodeName, it leaves the scheduler its checks.

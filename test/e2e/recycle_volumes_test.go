@@ -92,6 +92,21 @@ func TestRecycleLetsADeletedVolumeGo(t *testing.T) {
 	}
 }
 
+func TestRecycleNamesTheNodeOfAPodThatWillNotStop(t *testing.T) {
+	t.Parallel()
+	v := newTenancy(t, "scrub=auto")
+	hurry := v.dragging()
+	v.bind().midScrub()
+	pod := v.worker()
+	v.Update(pod, func() { pod.Finalizers = []string{"example.com/dead-node"} })
+	hurry()
+
+	assert.Contains(t, v.says("Blocked", "PodStopping"), pod.Spec.NodeName)
+	assert.Equal(t, corev1.VolumeBound, v.pv.Status.Phase)
+	v.Update(pod, func() { pod.Finalizers = nil })
+	v.recycled()
+}
+
 func TestRecycleResumesWhenItsPodAndClaimAreDeleted(t *testing.T) {
 	t.Parallel()
 	v := newTenancy(t, "scrub=auto")
