@@ -1,0 +1,78 @@
+package e2e
+
+import (
+	"context"
+	"regexp"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pvkeeper/pvkeeper/syncer/api/v1alpha1"
+	"github.com/pvkeeper/pvkeeper/test/internal/cluster"
+)
+
+// It changes the installation, so it is not parallel, and one upgrade serves all its checks.
+func TestSiteUpgradeToListedNamespacesAndOnePodAtATime(t *testing.T) {
+	s, outside := newWebsite(t), newWebsite(t)
+	tap := s.tapSource()
+	s.claim("site")
+	s.upload("site", 1)
+	site := s.contentSync("site", "site", "frontend")
+	s.Create(siteDeployment("frontend", "site", 0), site)
+	s.awaitPublished(site)
+	s.awaitNoSyncPod()
+
+	writes := syncStatusWrites(t)
+	bed.Reinstall(t, "--set", "sync.maxConcurrentSyncs=1", "--set", "sync.namespaces={"+s.Namespace+"}")
+	s.awaitMetric(`pvkeeper_sync_state{name="site",namespace="%s",reason="Published",state="Ready"} 1`)
+	assert.Equal(t, writes, syncStatusWrites(t), "a new controller has looked at a site at rest")
+	assert.Equal(t, 2, s.rollouts("frontend"), "an upgrade restarts no site")
+
+	ignored := outside.contentSync("site", "site")
+	outside.Create(ignored)
+	assert.Contains(t, outside.As(cluster.SystemNamespace, "pvkeeper-sync").Kubectl("get", "pods").Exits(1).Stderr, "forbidden")
+
+	// One that is stalled must not take the only turn.
+	stalled := s.contentSync("stalled", "nonesuch")
+	s.Create(stalled)
+	s.awaitCondition(stalled, v1alpha1.Stalled, "ClaimMissing")
+	tap.hold()
+	s.Pvkeeper("refresh", "site").OK()
+	tap.awaitHeld(t)
+	second := s.contentSync("second", "", "frontend")
+	s.Create(second)
+	assert.Contains(t, s.awaitCondition(second, v1alpha1.Reconciling, "Queued"), "at most 1")
+	assert.Len(t, s.Pods(syncPodLabels), 1)
+	tap.release()
+	s.awaitPublished(second)
+
+	outside.Get(ignored)
+	assert.Empty(t, ignored.Status.Conditions)
+	assert.Contains(t, outside.Pvkeeper("refresh", "site", "--wait", "--timeout=3s").Exits(1).Stderr, "watch this namespace")
+}
+
+var statusWrite = regexp.MustCompile(`(?m)^apiserver_request_total\{.*resource="contentsyncs".*subresource="status".*$`)
+
+// syncStatusWrites counts requests, so it sees a write that changes nothing too.
+func syncStatusWrites(t *testing.T) []string {
+	t.Helper()
+	metrics, err := bed.Clientset.RESTClient().Get().AbsPath("/metrics").DoRaw(context.Background())
+	require.NoError(t, err)
+	counts := statusWrite.FindAllString(string(metrics), -1)
+	require.NotEmpty(t, counts)
+	return counts
+}
+
+func TestSiteLeavesAStatusFromANewerVersionAlone(t *testing.T) {
+	t.Parallel()
+	s := newWebsite(t)
+	sync := s.dormantSync()
+	s.awaitCondition(sync, v1alpha1.Stalled, "Suspended")
+	s.Kubectl("patch", "contentsync", "site", "--subresource=status", "--type=merge", "-p", `{"status": {"version": 2}}`).OK()
+
+	assert.Contains(t, s.refresh("site").Exits(1).Stderr, "NewerVersion")
+	assert.Contains(t, s.awaitCondition(sync, v1alpha1.Stalled, "NewerVersion"), "upgrade")
+	assert.Nil(t, sync.Status.Run)
+	assert.EqualValues(t, 2, sync.Status.Version)
+}
