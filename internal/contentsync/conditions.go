@@ -26,14 +26,17 @@ func unready(p progress) summary {
 	return summary{p, v1alpha1.Reconciling}
 }
 
+// quietWait is how long a scheduled run may wait for its pod before the conditions say so.
+const quietWait = 5 * time.Minute
+
 // summarize says nothing of a run that only repeats the last request, unless it
-// stalls, so that a schedule does not make Ready flap.
-func summarize(sync *v1alpha1.ContentSync, p plan) summary {
+// is in trouble, so that a schedule does not make Ready flap.
+func summarize(sync *v1alpha1.ContentSync, p plan, now time.Time) summary {
 	status := &sync.Status
 	switch run := status.Run; {
 	case p.problem.Stalled:
 		return unready(p.problem)
-	case run != nil && run.Request == p.request && (run.Stalled || answered(status) != p.request):
+	case run != nil && run.Request == p.request && (answered(status) != p.request || inTrouble(status, now)):
 		return unready(run.Progress)
 	case p.pending(sync) || run != nil && run.Request != p.request:
 		return unready(note(reasonQueued, "waiting for the run before it to end"))
@@ -46,6 +49,10 @@ func summarize(sync *v1alpha1.ContentSync, p plan) summary {
 		return unready(outstanding)
 	}
 	return summary{served(sync, p), v1alpha1.Ready}
+}
+
+func inTrouble(status *v1alpha1.ContentSyncStatus, now time.Time) bool {
+	return status.Run.Stalled || status.Run.Reason != reasonSyncing && status.LastRunAt != nil && now.Sub(status.LastRunAt.Time) >= quietWait
 }
 
 // outstandingRollout returns the worst of the rollouts that are not complete.

@@ -64,4 +64,4 @@ func published(n int) change { return ended(syncreport.Report{Revision: revision
 
 func failedWith(reason syncreport.Reason) change { return ended(failed(reason, "it broke")) }
 
-func summarized(s *v1alpha1.ContentSync) { setConditions(s, summarize(s, planOf(s)), t0) }
+func summarized(s *v1alpha1.ContentSync) { setConditions(s, summarize(s, planOf(s), t0), t0) }

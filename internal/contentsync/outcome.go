@@ -111,11 +111,13 @@ func backOff(now time.Time, count int32, first, longest time.Duration) *metav1.T
 	return new(metav1.NewTime(now.Add(min(first<<min(count-1, 16), longest))))
 }
 
-// recordRelease goes by the revision and not by report.Changed: a pod whose report was lost may have made the change.
+// recordRelease cannot go by report.Changed alone, since a pod whose report was lost may have made the change.
+// Nor by the revision alone: if the link has moved back to it, pods may have mounted something else meanwhile.
 func recordRelease(sync *v1alpha1.ContentSync, source string, report syncreport.Report, now time.Time) string {
 	status := &sync.Status
 	defer markPruned(sync, report.Releases)
-	if len(status.History) > 0 && report.Revision == status.Revision && !report.ReplacedCurrent {
+	linkMoved := sync.Spec.ClaimName != "" && report.Changed
+	if len(status.History) > 0 && report.Revision == status.Revision && !linkMoved {
 		status.History[0].Source = source
 		return reasonUnchanged
 	}

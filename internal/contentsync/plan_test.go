@@ -100,20 +100,21 @@ func TestSummarize(t *testing.T) {
 		sync          *v1alpha1.ContentSync
 		state, reason string
 	}{
-		"a first run":                         {site(running), v1alpha1.Reconciling, reasonSyncing},
-		"a scheduled run leaves Ready alone":  {site(published(1), running), v1alpha1.Ready, reasonPublished},
-		"and Stalled too":                     {site(failedWith(syncreport.SourceEmpty), running), v1alpha1.Stalled, "SourceEmpty"},
-		"a refresh clears the old failure":    {site(failedWith(syncreport.SourceEmpty), refreshed("a"), running), v1alpha1.Reconciling, reasonSyncing},
-		"also while it waits its turn":        {site(failedWith(syncreport.SourceEmpty), running, refreshed("a")), v1alpha1.Reconciling, reasonQueued},
-		"a failure that may pass":             {site(unavailable, unavailable), v1alpha1.Reconciling, "SourceUnavailable"},
-		"stalls the third time":               {site(unavailable, unavailable, unavailable), v1alpha1.Stalled, "SourceUnavailable"},
-		"published is not yet served":         {site(withFrontend, published(1)), v1alpha1.Reconciling, reasonRollingOut},
-		"nor is it by the last rollout":       {site(withFrontend, published(1), rolledOut, published(2)), v1alpha1.Reconciling, reasonRollingOut},
-		"the same revision needs no rollout":  {site(withFrontend, published(1), rolledOut, published(1)), v1alpha1.Ready, reasonPublished},
-		"unless pods hold an empty directory": {site(withFrontend, published(1), rolledOut, ended(syncreport.Report{Revision: revision(1), ReplacedCurrent: true})), v1alpha1.Reconciling, reasonRollingOut},
-		"a rollback to nowhere":               {site(published(1), annotated(v1alpha1.RollbackAnnotation, "x")), v1alpha1.Stalled, reasonInvalidRequest},
+		"a first run":                        {site(running), v1alpha1.Reconciling, reasonSyncing},
+		"a scheduled run leaves Ready alone": {site(published(1), running), v1alpha1.Ready, reasonPublished},
+		"unless it cannot start":             {site(published(1), running, func(s *v1alpha1.ContentSync) { s.Status.Run.Reason = reasonQueued }), v1alpha1.Reconciling, reasonQueued},
+		"it leaves Stalled alone too":        {site(failedWith(syncreport.SourceEmpty), running), v1alpha1.Stalled, "SourceEmpty"},
+		"a refresh clears the old failure":   {site(failedWith(syncreport.SourceEmpty), refreshed("a"), running), v1alpha1.Reconciling, reasonSyncing},
+		"also while it waits its turn":       {site(failedWith(syncreport.SourceEmpty), running, refreshed("a")), v1alpha1.Reconciling, reasonQueued},
+		"a failure that may pass":            {site(unavailable, unavailable), v1alpha1.Reconciling, "SourceUnavailable"},
+		"stalls the third time":              {site(unavailable, unavailable, unavailable), v1alpha1.Stalled, "SourceUnavailable"},
+		"published is not yet served":        {site(withFrontend, published(1)), v1alpha1.Reconciling, reasonRollingOut},
+		"nor is it by the last rollout":      {site(withFrontend, published(1), rolledOut, published(2)), v1alpha1.Reconciling, reasonRollingOut},
+		"the same revision needs no rollout": {site(withFrontend, published(1), rolledOut, published(1)), v1alpha1.Ready, reasonPublished},
+		"unless the link had been elsewhere": {site(withFrontend, published(1), rolledOut, ended(syncreport.Report{Revision: revision(1), Changed: true})), v1alpha1.Reconciling, reasonRollingOut},
+		"a rollback to nowhere":              {site(published(1), annotated(v1alpha1.RollbackAnnotation, "x")), v1alpha1.Stalled, reasonInvalidRequest},
 	} {
-		got := summarize(tc.sync, planOf(tc.sync))
+		got := summarize(tc.sync, planOf(tc.sync), t0.Add(time.Hour))
 		assert.Equal(t, []string{tc.state, tc.reason}, []string{got.state, got.Reason}, name)
 	}
 }

@@ -89,7 +89,7 @@ func (p *pass) run(ctx context.Context) error {
 	if next := p.plan.nextRun(p.sync); !next.IsZero() {
 		status.NextRunAt = new(metav1.NewTime(next).Rfc3339Copy())
 	}
-	setConditions(p.sync, summarize(p.sync, p.plan), p.now)
+	setConditions(p.sync, summarize(p.sync, p.plan, p.now), p.now)
 	if err := p.save(ctx, stored); err != nil {
 		return errors.Join(failure, fmt.Errorf("writing the status: %w", err))
 	}

@@ -57,13 +57,13 @@ func (p *pass) step(ctx context.Context) error {
 		if run.Checkpoint == "" {
 			run.Progress = note(reasonQueued, "waiting for a turn: at most %d sync pods run at once", p.slots.limit)
 		}
+		p.wakeIn(quietWait)
 		return nil
 	}
 	result, err := p.runner.Step(ctx, jobs.Job{Pod: podFor(p.sync, p.image), Claim: p.sync.Spec.ClaimName}, checkpoint)
-	// A run that is stalled or has no pod must not keep others waiting. One whose pod is stopping keeps its turn.
-	if result.State != jobs.Stalled && (result.Checkpoint.PodUID != "" || result.Reason == jobs.ReasonPodStopping) {
+	if active(result) || err != nil && checkpoint.PodUID != "" {
 		p.slots.hold(p.key())
-	} else if err == nil || checkpoint.PodUID == "" {
+	} else {
 		p.slots.release(p.key())
 	}
 	switch {
@@ -78,6 +78,11 @@ func (p *pass) step(ctx context.Context) error {
 	run.Checkpoint, run.Progress = string(data), describeJob(p.sync, result)
 	p.wakeIn(result.RetryAfter)
 	return err
+}
+
+// active reports a pod that is starting or working. No other may keep a queue waiting.
+func active(result jobs.Result) bool {
+	return result.State == jobs.Running || result.State == jobs.Waiting && result.Checkpoint.PodUID != ""
 }
 
 // checkpointOf starts afresh from one that cannot be read. That is safe: a pod that is not in it is replaced.

@@ -85,13 +85,14 @@ func TestSiteTriggerOnlyUsersCanDoNothingElse(t *testing.T) {
 	cluster.Eventually(t, "the Role to apply", func() error { return tryPatch(ci, sync, source(s.url("builds/7"))) })
 
 	for patch, want := range map[string]string{
-		`{"spec": {"suspend": false}}`:           "the right to create pods",
-		`{"metadata": {"labels": {"a": "b"}}}`:   "labels, owners or finalizers",
-		`{"metadata": {"finalizers": ["a/b"]}}`:  "labels, owners or finalizers",
-		source("s3://another-bucket/site"):       "must stay within",
-		source("s3://" + s.bucket + "-too/site"): "must stay within",
-		source("gs://" + s.bucket + "/site"):     "must stay within",
-		source("/credentials"):                   "must stay within",
+		`{"spec": {"suspend": false}}`:              "the right to create pods",
+		`{"metadata": {"labels": {"a": "b"}}}`:      "other than to trigger it",
+		`{"metadata": {"annotations": {"a": "b"}}}`: "other than to trigger it",
+		`{"metadata": {"finalizers": ["a/b"]}}`:     "other than to trigger it",
+		source("s3://another-bucket/site"):          "must stay within",
+		source("s3://" + s.bucket + "-too/site"):    "must stay within",
+		source("gs://" + s.bucket + "/site"):        "must stay within",
+		source("/credentials"):                      "must stay within",
 	} {
 		assert.ErrorContains(t, tryPatch(ci, sync, patch), want, patch)
 	}

@@ -103,7 +103,7 @@ spec:
                 description: KeepReleases is how many releases stay on the volume,
                   beside those that a running pod may have mounted.
                 format: int32
-                maximum: 100
+                maximum: 50
                 minimum: 1
                 type: integer
               pod:

@@ -14,6 +14,13 @@ spec:
       expression: authorizer.group("").resource("pods").namespace(request.namespace).check("create").allowed()
     - name: source
       expression: object.metadata.?annotations[?"pvkeeper.io/source"].orValue("")
+    - name: annotations
+      expression: "[object, oldObject].map(o, o.metadata.?annotations.orValue({}))"
+    - name: onlyTriggers
+      expression: >-
+        ["labels", "ownerReferences", "finalizers"].all(key, dyn(object.metadata)[?key] == dyn(oldObject.metadata)[?key]) &&
+        variables.annotations.all(side, side.all(key, key.matches("^pvkeeper[.]io/(refresh|source|rollback)$") ||
+          variables.annotations[0][?key] == variables.annotations[1][?key]))
     - name: origin
       expression: object.spec.source.url.find("^[a-z0-9]+://[^/]+")
   validations:
@@ -25,13 +32,10 @@ spec:
       expression: >-
         variables.source == "" || (variables.source + "/").startsWith(variables.origin + "/") ||
         oldObject != null && variables.source == oldObject.metadata.?annotations[?"pvkeeper.io/source"].orValue("")
-    # An owner reference would have the garbage collector delete it.
-    - message: changing a ContentSync's labels, owners or finalizers takes the right to create pods, or to delete it
+    # The garbage collector obeys owner references, and GitOps tools obey labels and annotations.
+    - message: changing a ContentSync's metadata, other than to trigger it, takes the right to create pods or to delete it
       reason: Forbidden
-      expression: >-
-        oldObject == null ||
-        ["labels", "ownerReferences", "finalizers"].all(key, dyn(object.metadata)[?key] == dyn(oldObject.metadata)[?key]) ||
-        variables.createsPods || authorizer.requestResource.check("delete").allowed()
+      expression: oldObject == null || variables.onlyTriggers || variables.createsPods || authorizer.requestResource.check("delete").allowed()
     {{- /* One expression can afford two authorizer calls, so each of the 20 targets that the CRD allows has its own. */}}
     {{- range until 20 }}
     {{- $target := printf "variables.targets[%d]" . }}

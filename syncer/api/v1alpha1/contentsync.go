@@ -85,7 +85,7 @@ type ContentSyncSpec struct {
 
 	// KeepReleases is how many releases stay on the volume, beside those that a running pod may have mounted.
 	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=100
+	// +kubebuilder:validation:Maximum=50
 	// +kubebuilder:default=3
 	// +optional
 	KeepReleases int32 `json:"keepReleases,omitempty"`
