@@ -72,6 +72,7 @@ func (c *deployCost) measure(s *website, app string, version int, deploy func())
 	start, sent := time.Now(), sentToNodes(s.t)
 	deploy()
 	s.requireServed(app, version)
+	s.t.Logf("%s served version %d after %s", app, version, time.Since(start).Round(time.Millisecond))
 	c.time, c.bytes = c.time+time.Since(start), c.bytes+sentToNodes(s.t)-sent
 }
 
