@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"regexp"
 	"testing"
 
@@ -14,6 +15,13 @@ import (
 
 // It changes the installation, so it is not parallel, and one upgrade serves all its checks.
 func TestSiteUpgradeToListedNamespacesAndOnePodAtATime(t *testing.T) {
+	cluster.Eventually(t, "earlier tests' ContentSyncs to go, whose writes would count", func() error {
+		var left v1alpha1.ContentSyncList
+		if err := bed.Client.List(context.Background(), &left); err != nil || len(left.Items) == 0 {
+			return err
+		}
+		return errors.New("one is left in " + left.Items[0].Namespace)
+	})
 	s, outside := newWebsite(t), newWebsite(t)
 	tap := s.tapSource()
 	s.claim("site")

@@ -76,8 +76,11 @@ func TestS6TenRefreshesDuringARunAllWaitForALaterListing(t *testing.T) {
 	first.exits(t, 0)
 	assert.Equal(t, 3, s.rollouts("frontend"))
 	s.Get(sync)
-	assert.Nil(t, sync.Status.Run, "the ten queued one run between them")
 	assert.Len(t, sync.Status.History, 2)
+	// Three runs in all, so the ten queued one between them.
+	assert.Nil(t, sync.Status.Run)
+	s.awaitMetric(`pvkeeper_sync_runs_total{name="site",namespace="%s",reason="Published"} 2` + "\n")
+	s.awaitMetric(`pvkeeper_sync_runs_total{name="site",namespace="%s",reason="Unchanged"} 1` + "\n")
 }
 
 func TestS6RefreshFailsWithTheCauseAndTheOldSiteStaysUp(t *testing.T) {
