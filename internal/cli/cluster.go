@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -21,7 +22,10 @@ type clusterFlags struct {
 
 func (c *clusterFlags) register(cmd *cobra.Command) {
 	c.flags = genericclioptions.NewConfigFlags(true)
-	c.flags.AddFlags(cmd.Flags())
+	kubectls := pflag.NewFlagSet(fromKubectl, pflag.ContinueOnError)
+	c.flags.AddFlags(kubectls)
+	kubectls.VisitAll(func(f *pflag.Flag) { f.Annotations = map[string][]string{fromKubectl: nil} })
+	cmd.Flags().AddFlagSet(kubectls)
 }
 
 func (c *clusterFlags) config() (*rest.Config, error) {

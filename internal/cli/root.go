@@ -22,8 +22,11 @@ func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams)
 
 func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "pvkeeper",
-		Short:         "Recycle Kubernetes volumes, sync content into them, and explain pods stuck on them",
+		Use:   "pvkeeper",
+		Short: "Recycle Kubernetes volumes, sync content into them, and explain pods stuck on them",
+		Example: `  pvkeeper status -A
+  pvkeeper refresh site --wait
+  pvkeeper doctor deployment/frontend`,
 		Args:          usageArgs(cobra.NoArgs),
 		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		Version:       currentVersion().String(),
@@ -31,6 +34,7 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("{{.Version}}\n")
+	root.SetUsageFunc(printUsage)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
