@@ -103,14 +103,15 @@ func (c *chaos) cycles() int64 { return c.scrubs.Load() + c.syncs.Load() }
 
 // strike deals out the faults like a deck of cards, shuffled for each round.
 func (c *chaos) strike() {
-	for round := 0; round == 0 || c.cycles() < *chaosCycles; round++ {
+	for round := int64(0); round == 0 || c.cycles() < *chaosCycles; round++ {
 		for _, i := range c.random.Perm(len(disasters)) {
 			if c.over.Load() {
 				return
 			}
 			// Its own generator keeps a fault's draws, whose number depends on timing, out of the order.
 			d, random := disasters[i], rand.New(rand.NewPCG(c.random.Uint64(), 0))
-			c.awaitCycles(1 + c.random.Int64N(2))
+			// Later rounds are slower: Kubernetes' own clients wait up to a minute to reconnect when restarts come thick.
+			c.awaitCycles(1 + c.random.Int64N(min(2+8*round, 10)))
 			c.t.Log(time.Now().Format(time.TimeOnly), "cycle", c.cycles(), d.name)
 			d.strike(c.t, random)
 			c.struck[d.name]++

@@ -61,7 +61,8 @@ func (v *volume) cycle() {
 		// The binder treats a claim that names its volume differently.
 		next.Spec.VolumeName = v.key()
 	}
-	insist(v.t, func() error { return errors.Join(client.IgnoreAlreadyExists(bed.Client.Create(ctx, next)), read(next)) })
+	insist(v.t, func() error { return client.IgnoreAlreadyExists(bed.Client.Create(ctx, next)) })
+	insist(v.t, func() error { return read(next) })
 	v.release()
 	v.awaitHolder(next)
 	require.Empty(v.t, list(v.dir), "R1: the next tenant found data")

@@ -25,6 +25,8 @@ import (
 // watcher checks the promises that hold at every instant: it sees each version of each
 // volume, and reads each site without rest. A test ends in failure if it has found a breach.
 type watcher struct {
+	t testing.TB
+
 	sync.Mutex
 	breaches []string
 	volumes  map[string]*volume
@@ -32,7 +34,7 @@ type watcher struct {
 }
 
 func watchPromises(t testing.TB) *watcher {
-	w := &watcher{volumes: map[string]*volume{}, sites: map[string]*site{}}
+	w := &watcher{t: t, volumes: map[string]*volume{}, sites: map[string]*site{}}
 	_, volumes := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: cache.NewListWatchFromClient(bed.Clientset.CoreV1().RESTClient(), "persistentvolumes", "", fields.Everything()),
 		ObjectType:    &corev1.PersistentVolume{},
@@ -68,6 +70,7 @@ func (w *watcher) readSites() {
 func (w *watcher) note(key string, err error) {
 	if breach := fmt.Sprint(key, ": ", err); err != nil && !slices.Contains(w.breaches, breach) {
 		w.breaches = append(w.breaches, breach)
+		w.t.Log("breach:", breach)
 	}
 }
 
@@ -79,7 +82,6 @@ func (w *watcher) expect(t *testing.T, promise string) {
 		if !strings.Contains(strings.Join(w.breaches, "\n"), promise) {
 			return fmt.Errorf("it has reported %q", w.breaches)
 		}
-		t.Log(w.breaches)
 		w.volumes, w.sites, w.breaches = nil, nil, nil
 		return nil
 	})

@@ -17,8 +17,10 @@ nodeStatusReportFrequency: 5m
 kubeAPIQPS: 500
 kubeAPIBurst: 1000
 eventRecordQPS: 0
+# A controller that tests kill again and again comes back within seconds, not minutes.
+crashLoopBackOff: {maxContainerRestartPeriod: 5s}
 # The node is a guest on this machine: it manages no cgroups, rules or disks, and evicts nothing.
-featureGates: {KubeletInUserNamespace: true}
+featureGates: {KubeletInUserNamespace: true, KubeletCrashLoopBackOffMax: true}
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
 failSwapOn: false
