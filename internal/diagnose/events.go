@@ -19,8 +19,11 @@ const (
 )
 
 // A failure that lasts is retried every two minutes, but once an object has
-// had 25 events, its further ones are let through only every five.
-const staleAfter = 15 * time.Minute
+// had a burst of events, its further ones are let through only every five.
+const (
+	eventBurst = 25
+	staleAfter = 15 * time.Minute
+)
 
 func (s *Snapshot) lastEvent(uid types.UID, match func(*corev1.Event) bool) *corev1.Event {
 	if i := slices.IndexFunc(s.events[uid], match); i >= 0 {

@@ -44,7 +44,11 @@ func (s *Snapshot) pastMounting(pod *corev1.Pod) bool {
 	last := s.lastEvent(pod.UID, func(e *corev1.Event) bool {
 		return slices.Contains([]string{failedMount, failedMap, walkInProgress, "Pulling", "Pulled", "FailedCreatePodSandBox"}, e.Reason)
 	})
-	return last != nil && !isMountFailure(last) && last.Reason != walkInProgress
+	if last == nil || isMountFailure(last) || last.Reason == walkInProgress {
+		return false
+	}
+	// A pod that has lost its sandbox still has the events of its first start.
+	return NeverStarted(pod) || !lastSeen(last).Before(podCondition(pod, corev1.PodReadyToStartContainers).LastTransitionTime.Time)
 }
 
 // use is one pod's use of one claim. The claim and the PV are nil if they are missing or unchecked.
@@ -136,7 +140,7 @@ func (s *Snapshot) silent(pod *corev1.Pod, uses []use) []Finding {
 	if len(uses) == 0 {
 		return nil
 	}
-	if walks := s.ownershipWalks(pod, uses); len(walks) > 0 {
+	if walks := s.likelyWalks(pod, uses); len(walks) > 0 {
 		return walks
 	}
 	// Without these kinds a normal move cannot be told from a stuck one, so doubt is voiced early.

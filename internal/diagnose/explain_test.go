@@ -69,9 +69,13 @@ func TestExplainIsQuietWhileNothingIsWrong(t *testing.T) {
 			w.AddHolder().DeletionTimestamp = w.Ago(-time.Hour)
 			w.Wait(30 * time.Minute)
 		}},
-		"a holder on the same node":        {"", func(w *world) { w.AddHolder(); w.Stuck().Spec.NodeName = "old" }},
-		"a volume with a shared mode":      {"", func(w *world) { w.AddHolder(); w.SetMode(corev1.ReadOnlyMany) }},
-		"a mount that has failed once":     {"", func(w *world) { w.FailMount("Failed to find device path /dev/xvdba").Count = 1 }},
+		"a holder on the same node":    {"", func(w *world) { w.AddHolder(); w.Stuck().Spec.NodeName = "old" }},
+		"a volume with a shared mode":  {"", func(w *world) { w.AddHolder(); w.SetMode(corev1.ReadOnlyMany) }},
+		"a mount that has failed once": {"", func(w *world) { w.FailMount("Failed to find device path /dev/xvdba").Count = 1 }},
+		"a token on a busy node": {"", func(w *world) {
+			w.Stuck().Spec.Volumes = []corev1.Volume{{Name: "token"}}
+			w.AddEvent("FailedMount", `MountVolume.SetUp failed for volume "token" : failed to sync configmap cache`)
+		}},
 		"a driver that is about to arrive": {"", func(w *world) { w.CSINodes[1].Spec.Drivers = nil }},
 		"a driver that has arrived":        {"", func(w *world) { w.FailMount("not found in the list of registered CSI drivers") }},
 		"a slow attach that has just ended": {"", func(w *world) {
@@ -173,7 +177,19 @@ func TestExplainThePodsOwnNode(t *testing.T) {
 		"a node that the volume rules out": {"NoReachableNode (proven): the pod is on node new", func(w *world) { pin(w, "old") }},
 		"a volume mounted again after a reboot": {"MountFailing (proven)", func(w *world) {
 			w.FailMount("'fsck' found errors")
-			w.Stuck().Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReadyToStartContainers, Status: corev1.ConditionFalse}}}
+			w.LoseSandbox()
+		}},
+		"a failure whose events are being dropped": {"MountFailing (proven)", func(w *world) { w.FailMount("mount point busy").Count = 25; w.Wait(5 * time.Minute) }},
+		"a mount that takes minutes to fail": {"MountFailing (proven)", func(w *world) {
+			w.Attach("new")
+			w.Wait(2 * time.Minute)
+			w.AddEvent("FailedMount", `MountVolume.SetUp failed for volume "pv" : mount.nfs: Connection timed out`).Count = 1
+			w.Wait(2 * time.Minute)
+		}},
+		"an attach that fails after a reboot": {"DiskMissing (proven)", func(w *world) {
+			w.AddEvent("Pulled", "image already present").LastTimestamp = *w.Ago(time.Minute)
+			w.FailAttach("InvalidVolume.NotFound")
+			w.LoseSandbox()
 		}},
 		"a mount failure that has stopped repeating": {"Unrecognized (unknown)", func(w *world) { w.FailMount("mount point busy"); w.Wait(20 * time.Minute) }},
 	}.run(t)
@@ -231,6 +247,10 @@ func TestExplainAnOwnershipWalk(t *testing.T) {
 			w.Walk()
 			onRootMismatch(w)
 			w.AddEvent("VolumePermissionChangeInProgress", reported)
+		}},
+		"is not hidden by a failure that has passed": {"OwnershipWalk (likely)", func(w *world) {
+			w.AddEvent("FailedMount", `MountVolume.MountDevice failed for volume "pv" : Failed to find device path`)
+			w.Walk()
 		}},
 		"is not guessed with OnRootMismatch": {"", func(w *world) { w.Walk(); onRootMismatch(w) }},
 		"is not guessed before the attach":   {"", func(w *world) { w.Walk(); w.Attachments[0].Status.Attached = false }},

@@ -12,10 +12,26 @@ import (
 
 func (u use) mountTrouble() *Finding {
 	event := u.lastEventOfVolume(failedMount, failedMap, walkInProgress)
-	if !isMountFailure(event) || !u.fresh(event) {
+	switch {
+	case !u.fresh(event):
+		return nil
+	case event.Reason == walkInProgress:
+		return u.walk(found(OwnershipWalk, Proven, "the kubelet says: %s", event.Message))
+	case u.stoppedRepeating(event):
 		return nil
 	}
 	return u.mountFailure(event)
+}
+
+// stoppedRepeating tells that a mount has succeeded since, of which there is no event. The kubelet
+// doubles its pause after each failure, so the next is due within about the time that it has been trying.
+func (u use) stoppedRepeating(failure *corev1.Event) bool {
+	sent := 0
+	for _, event := range u.events[u.pod.UID] {
+		sent += int(event.Count)
+	}
+	trying := max(lastSeen(failure).Sub(lastProgress(u.pod, []use{u})), 0)
+	return sent < eventBurst && u.older(lastSeen(failure), 2*trying+settle/2)
 }
 
 // missingConfig matches the kubelet's words for an absent ConfigMap or Secret, or an absent key of one.
@@ -32,6 +48,9 @@ func (u use) mountFailure(event *corev1.Event) *Finding {
 			remedy("Create it, or correct its name; the kubelet then carries on", "kubectl get configmaps,secrets -n "+u.pod.Namespace)
 	}
 	sign := recognize(mountSigns, event.Message)
+	if sign == nil && u.claim == nil && !u.older(waitingSince(u.pod), settle) {
+		return nil // On a busy node, the first mounts of a ConfigMap or a token time out.
+	}
 	if sign == nil {
 		return found(MountFailing, Unknown, evidence, u.node(), event.Message).
 			remedy("The kubelet keeps trying. Its log and the CSI node plugin's say more", u.describePod())
@@ -59,10 +78,7 @@ func (s *Snapshot) otherVolumes(pod *corev1.Pod) []Finding {
 	return findings
 }
 
-func (s *Snapshot) ownershipWalks(pod *corev1.Pod, uses []use) []Finding {
-	if reported := each(uses, use.reportedWalk); len(reported) > 0 {
-		return reported
-	}
+func (s *Snapshot) likelyWalks(pod *corev1.Pod, uses []use) []Finding {
 	// The kubelet itself reports a walk after 30 s, but only since 1.33, and events expire.
 	if !walksEveryStart(pod) || !s.older(lastProgress(pod, uses), settle) || s.nodeDown(pod.Spec.NodeName) ||
 		slices.ContainsFunc(uses, func(u use) bool { return !u.attached() }) {
@@ -74,13 +90,6 @@ func (s *Snapshot) ownershipWalks(pod *corev1.Pod, uses []use) []Finding {
 		}
 		return u.walk(found(OwnershipWalk, Likely, "the volume is attached and nothing has failed, yet the pod has had no sandbox for %s", s.age(lastProgress(pod, uses))))
 	})
-}
-
-func (u use) reportedWalk() *Finding {
-	if event := u.lastEventOfVolume(walkInProgress); u.fresh(event) {
-		return u.walk(found(OwnershipWalk, Proven, "the kubelet says: %s", event.Message))
-	}
-	return nil
 }
 
 func (u use) walk(f *Finding) *Finding {

@@ -90,7 +90,7 @@ func maxUnavailable(d *appsv1.Deployment) int32 {
 	resolve := func(value *intstr.IntOrString, roundUp bool) int32 {
 		// The API server has validated the value.
 		n, _ := intstr.GetScaledValueFromIntOrPercent(intstr.ValueOrDefault(value, intstr.FromString("25%")), int(replicas(d)), roundUp)
-		return int32(n) //nolint:gosec // A share of an int32.
+		return int32(n)
 	}
 	unavailable := resolve(rolling.MaxUnavailable, false)
 	if unavailable == 0 && resolve(rolling.MaxSurge, true) == 0 {

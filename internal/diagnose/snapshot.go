@@ -133,7 +133,8 @@ func (s *Snapshot) indexPods() {
 
 func (s *Snapshot) indexEvents() {
 	s.events = map[types.UID][]*corev1.Event{}
-	for i := range s.Events {
+	// An object's events are listed in order of creation, which breaks the ties of one-second timestamps.
+	for i := len(s.Events) - 1; i >= 0; i-- {
 		event := &s.Events[i]
 		s.events[event.InvolvedObject.UID] = append(s.events[event.InvolvedObject.UID], event)
 	}

@@ -6,8 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pvkeeper/pvkeeper/internal/diagnose"
@@ -29,16 +29,22 @@ func (p Planner) evict(pod *corev1.Pod) Fix {
 	}
 	fix.Change = []string{"evict it from node " + pod.Spec.NodeName}
 	fix.Effect = owner.Kind + " " + owner.Name + " makes a new pod. If that lands on the same node, cordon the node and fix again."
-	fix.apply = func(ctx context.Context, api client.Client) error {
-		// Any change to the pod may mean that it has started.
-		unchanged := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}}
-		err := api.SubResource("eviction").Create(ctx, pod, &policyv1.Eviction{DeleteOptions: unchanged})
-		if apierrors.IsConflict(err) {
+	fix.apply = func(ctx context.Context, api client.Client) error { return evictUnstarted(ctx, api, pod) }
+	return fix
+}
+
+func evictUnstarted(ctx context.Context, api client.Client, examined *corev1.Pod) error {
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		var pod corev1.Pod
+		if err := api.Get(ctx, client.ObjectKeyFromObject(examined), &pod); err != nil {
+			return err
+		}
+		if pod.UID != examined.UID || !diagnose.NeverStarted(&pod) {
 			return errChanged
 		}
-		return err
-	}
-	return fix
+		unchanged := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID, ResourceVersion: &pod.ResourceVersion}}
+		return api.SubResource("eviction").Create(ctx, &pod, &policyv1.Eviction{DeleteOptions: unchanged})
+	})
 }
 
 func (p Planner) fitsElsewhere(pod *corev1.Pod) bool {

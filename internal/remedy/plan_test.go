@@ -118,9 +118,7 @@ func TestPlanForAFullNode(t *testing.T) {
 		"a DaemonSet's pod":  {"refused: no other node", func(s *setting) { diagnosetest.Own(s.Stuck(), "DaemonSet", "agent") }},
 		"no other node":      {"refused: no other node", func(s *setting) { s.Old().Spec.Unschedulable = true }},
 		"an unscheduled pod": {"refused: on no node", func(s *setting) { s.Unschedule("2 node(s) exceed max volume count") }},
-		"a pod that has run": {"refused: run before", func(s *setting) {
-			s.Stuck().Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReadyToStartContainers, Status: corev1.ConditionFalse}}}
-		}},
+		"a pod that has run": {"refused: run before", func(s *setting) { s.LoseSandbox() }},
 	}.run(t, func(s *setting) {
 		s.Deploy(s.Stuck())
 		s.FailAttach("ResourceExhausted")

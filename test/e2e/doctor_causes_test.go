@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pvkeeper/pvkeeper/test/internal/cluster"
@@ -148,27 +149,46 @@ func TestDoctorWithRightsInOneNamespace(t *testing.T) {
 	developer.awaitFinding("RolloutDeadlock", "likely", "deployment/app")
 }
 
-func TestDoctorEvictsAPodFromAFullNode(t *testing.T) {
-	t.Parallel()
-	b := newDiskBed(t)
+// stuckOnFullNode deploys an app whose pod waits on node1, which is full.
+func (b *diskBed) stuckOnFullNode() *appsv1.Deployment {
+	b.t.Helper()
 	b.disk.Set(disks.Faults{FullNode: "node1"})
 	app := b.app()
 	b.steerTo("node1")
 	b.Create(app)
 	b.awaitFinding("AttachLimit", "proven")
+	return app
+}
+
+func TestDoctorEvictsAPodFromAFullNode(t *testing.T) {
+	t.Parallel()
+	b := newDiskBed(t)
+	app := b.stuckOnFullNode()
 	assert.Contains(t, b.Pvkeeper("doctor", "--fix", "--yes").Exits(3).Stdout, "could run on no other node")
 	b.steerTo("node2")
-	stuck := b.appPod(corev1.PodPending)
 
-	output, code := b.answer("y", func(string) {
-		b.Update(stuck, func() { stuck.Labels["touched"] = "true" })
-	}, "doctor", "--fix")
-	assert.Equal(t, 1, code)
-	assert.Contains(t, output, "has changed since it was examined")
+	assert.Contains(t, b.Pvkeeper("doctor", "--fix", "--yes", "-o", "json").OK(), `"applied": true`)
 
-	b.Pvkeeper("doctor", "--fix", "--yes").OK()
 	b.AwaitRollout(app)
 	assert.Equal(t, []string{"vm-node2"}, b.disk.History())
+}
+
+func TestDoctorDoesNotEvictAPodThatHasJustStarted(t *testing.T) {
+	t.Parallel()
+	b := newDiskBed(t)
+	b.stuckOnFullNode()
+	b.steerTo("node1", "node2")
+	var pod *corev1.Pod
+
+	output, code := b.answer("y", func(string) {
+		b.disk.Set(disks.Faults{})
+		pod = b.appPod(corev1.PodRunning)
+	}, "doctor", "--fix")
+
+	assert.Equal(t, 1, code)
+	assert.Contains(t, output, "has changed since it was examined")
+	b.Get(pod)
+	assert.Nil(t, pod.DeletionTimestamp)
 }
 
 func TestDoctorRefusesBadArguments(t *testing.T) {

@@ -116,6 +116,12 @@ func (w *World) Unschedule(message string) {
 	w.Stuck().Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Message: message}}
 }
 
+// LoseSandbox makes "stuck" a pod that ran until its node rebooted.
+func (w *World) LoseSandbox() {
+	lost := corev1.PodCondition{Type: corev1.PodReadyToStartContainers, Status: corev1.ConditionFalse, LastTransitionTime: *w.Ago(10 * time.Second)}
+	w.Stuck().Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{lost}}
+}
+
 // AddAttachment adds an attachment of "pv" that has had no answer yet.
 func (w *World) AddAttachment(node string) *storagev1.VolumeAttachment {
 	return add(&w.Attachments, storagev1.VolumeAttachment{

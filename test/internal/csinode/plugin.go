@@ -128,7 +128,8 @@ func unmount(target string) error {
 	return unix.Unmount(target, unix.MNT_DETACH)
 }
 
+// mounted asks no file system: a process that is killed while it waits for its own FUSE server never ends.
 func mounted(dir string) bool {
-	var self, parent unix.Stat_t
-	return unix.Stat(dir, &self) == nil && unix.Stat(filepath.Dir(dir), &parent) == nil && self.Dev != parent.Dev
+	var stat unix.Statx_t
+	return unix.Statx(unix.AT_FDCWD, dir, unix.AT_STATX_DONT_SYNC, 0, &stat) == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 }

@@ -52,7 +52,7 @@ func openLoop(image *os.File) (*os.File, error) {
 		return nil, err
 	}
 	defer control.Close()
-	config := unix.LoopConfig{Fd: uint32(image.Fd()), Info: unix.LoopInfo64{Flags: unix.LO_FLAGS_AUTOCLEAR}} //nolint:gosec // Descriptors are small.
+	config := unix.LoopConfig{Fd: uint32(image.Fd()), Info: unix.LoopInfo64{Flags: unix.LO_FLAGS_AUTOCLEAR}}
 	for {
 		number, err := unix.IoctlRetInt(int(control.Fd()), unix.LOOP_CTL_GET_FREE)
 		if err != nil {
@@ -82,5 +82,5 @@ func mountNowhere(device string) (*os.File, error) {
 		return nil, err
 	}
 	root, err := unix.Fsmount(settings, unix.FSMOUNT_CLOEXEC, 0)
-	return os.NewFile(uintptr(root), device), err //nolint:gosec // Descriptors are small.
+	return os.NewFile(uintptr(root), device), err
 }
