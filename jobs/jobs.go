@@ -28,6 +28,8 @@ type Checkpoint struct {
 	// Attempt counts the attempts that failed.
 	Attempt   int       `json:"attempt,omitempty"`
 	NotBefore time.Time `json:"notBefore,omitzero"`
+	// ResumedAt is when a cause that suspends the start's deadline was last seen to end.
+	ResumedAt time.Time `json:"resumedAt,omitzero"`
 	// Reason and Message are the last trouble seen, which outlives the pod that had it.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`

@@ -46,17 +46,30 @@ func (s sighting) judge(cp Checkpoint) Result {
 		result.Pod = s.pod
 		return result
 	case len(s.findings) > 0:
-		return s.judgeCause(cp, s.findings[0])
+		return s.judgeCause(s.resume(cp, s.findings[0].Cause), s.findings[0])
 	}
-	return s.judgeStart(cp)
+	return s.judgeStart(s.resume(cp, ""))
+}
+
+// suspends reports that a new pod would only start the walk over, or add to the load.
+func suspends(cause diagnose.Cause) bool {
+	return cause == diagnose.OwnershipWalk || cause == diagnose.BackendBusy
+}
+
+// resume restarts the deadline as a suspension ends. Otherwise the pod would be replaced just as it is about to start.
+func (s sighting) resume(cp Checkpoint, current diagnose.Cause) Checkpoint {
+	if !suspends(diagnose.Cause(cp.Reason)) || suspends(current) {
+		return cp
+	}
+	cp.ResumedAt = s.now.UTC().Truncate(time.Second)
+	return cp.note(trouble{ReasonStarting, describe(s.pod) + " is starting"})
 }
 
 func (s sighting) judgeCause(cp Checkpoint, f diagnose.Finding) Result {
 	switch {
 	case f.Cause.Permanent():
 		return cp.fail(troubleOf(f), hopeless, s.now)
-	case f.Cause == diagnose.OwnershipWalk || f.Cause == diagnose.BackendBusy:
-		// A new pod would start the walk over, or add to the load.
+	case suspends(f.Cause):
 	case s.age() >= s.deadline(cp), f.Cause.NodeBound() && s.age() >= s.timeout/8:
 		return cp.avoiding(s.pod.Spec.NodeName).fail(troubleOf(f), stuck, s.now)
 	}
@@ -78,11 +91,11 @@ func (s sighting) judgeStart(cp Checkpoint) Result {
 // deadline grows with each attempt, so that a start which is only slow gets there in the end.
 // It runs from the sandbox once there is one, since the ownership walk before that has no limit.
 func (s sighting) deadline(cp Checkpoint) time.Duration {
-	deadline := s.timeout * time.Duration(1+min(cp.Attempt, 4))
+	excused := max(cp.ResumedAt.Sub(s.pod.CreationTimestamp.Time), 0)
 	if c := condition(s.pod, corev1.PodReadyToStartContainers); c.Status == corev1.ConditionTrue {
-		deadline += c.LastTransitionTime.Sub(s.pod.CreationTimestamp.Time)
+		excused = max(excused, c.LastTransitionTime.Sub(s.pod.CreationTimestamp.Time))
 	}
-	return deadline
+	return excused + s.timeout*time.Duration(1+min(cp.Attempt, 4))
 }
 
 // suffer reports a trouble that the pod may yet get past. Its first wording

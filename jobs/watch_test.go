@@ -69,6 +69,21 @@ func TestJudge(t *testing.T) {
 	}
 }
 
+func TestTheDeadlineStartsAgainWhenASuspensionEnds(t *testing.T) {
+	for _, cause := range []diagnose.Cause{diagnose.OwnershipWalk, diagnose.BackendBusy} {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(created)}}
+		cp := Checkpoint{PodUID: "ours"}
+		keptAt := func(age time.Duration, findings ...diagnose.Finding) bool {
+			cp = sighting{pod: pod, now: created.Add(age), timeout: 2 * time.Minute, findings: findings}.judge(cp).Checkpoint
+			return cp.PodUID != ""
+		}
+		assert.True(t, keptAt(time.Hour, diagnose.Finding{Cause: cause}), cause)
+		assert.True(t, keptAt(61*time.Minute), cause)
+		assert.True(t, keptAt(62*time.Minute), cause)
+		assert.False(t, keptAt(63*time.Minute), cause)
+	}
+}
+
 func TestBackoffGrowsToALimit(t *testing.T) {
 	for attempt, least := range map[int]time.Duration{0: 5 * time.Second, 2: 20 * time.Second, 1000: 10 * time.Minute} {
 		pause := Checkpoint{Attempt: attempt}.fail(trouble{}, stuck, created).RetryAfter
