@@ -130,10 +130,7 @@ func TestDoctorWithRightsInOneNamespace(t *testing.T) {
 	silent := *b
 	silent.disk = b.newDisk("silent")
 	silent.claim = b.Bind(silent.disk.PV, "silent")
-	// Only the attachment shows a detach that hangs, and the developer cannot read that.
-	silent.disk.Set(disks.Faults{SlowDetach: true})
-	b.Delete(silent.runOn("gone", "node1"))
-	silent.startOn("silent", "node2")
+	gone := silent.runOn("gone", "node1")
 	b.deadlock(b.app())
 
 	developer.awaitFinding("RolloutDeadlock", "proven", "deployment/app")
@@ -141,6 +138,10 @@ func TestDoctorWithRightsInOneNamespace(t *testing.T) {
 	assert.Contains(t, developer.Pvkeeper("doctor", "deployment/app", "--fix", "--yes").Exits(1).Stderr, "forbidden")
 	assert.Contains(t, developer.Pvkeeper("doctor", "-n", cluster.SystemNamespace).Exits(1).Stderr, "no right to list pods")
 
+	// Only the attachment shows a detach that hangs, and the developer cannot read that.
+	silent.disk.Set(disks.Faults{SlowDetach: true})
+	b.Delete(gone)
+	silent.startOn("silent", "node2")
 	b.expireEvents()
 	early := developer.Pvkeeper("doctor", "silent").Stdout
 	assert.NotContains(t, early, "No pod is stuck")

@@ -112,7 +112,7 @@ func TestDoctorTellsAnOwnershipWalkFromAFailingDetach(t *testing.T) {
 	// The walk would outlast any wait of this test.
 	slow := disks.Faults{Faults: csinode.Faults{ChownTime: time.Second}}
 	b.disk.Set(slow)
-	for i := range 500 {
+	for i := range 1000 {
 		require.NoError(t, os.WriteFile(fmt.Sprint(b.disk.Dir, i), nil, 0o600))
 	}
 	app := b.app()
@@ -132,8 +132,11 @@ func TestDoctorTellsAnOwnershipWalkFromAFailingDetach(t *testing.T) {
 	detach := b.awaitFinding("DetachFailing", "proven")
 	assert.Equal(t, []string{"", other.disk.PV.Name, "node1"}, []string{detach.Pod, detach.Volume, detach.HolderNode})
 	assert.Len(t, b.doctor("deployment/app").Findings, 1)
-	b.expireEvents()
-	assert.Equal(t, b.disk.PV.Name, b.awaitFinding("OwnershipWalk", "likely", "deployment/app").Volume)
+	b.until("a likely walk, between two of the kubelet's reports", func() bool {
+		b.expireEvents()
+		findings := b.doctor("deployment/app").Findings
+		return len(findings) == 1 && findings[0].Cause == "OwnershipWalk" && findings[0].Confidence == "likely"
+	})
 
 	b.Pvkeeper("doctor", "deployment/app", "--fix", "--yes").OK()
 	b.disk.Set(disks.Faults{})
