@@ -45,11 +45,14 @@ func Parse(raw string) (Location, error) {
 	if match == nil {
 		return Location{Kind: Local, Path: raw}, nil
 	}
-	authority, path, _ := strings.Cut(strings.TrimSpace(raw)[len(match[0]):], "/")
+	authority, path, hasPath := strings.Cut(strings.TrimSpace(raw)[len(match[0]):], "/")
 	switch kind := strings.ToLower(match[1]); kind {
 	case S3, GCS:
 		return parseBucket(kind, authority, path)
 	case SFTP:
+		if !hasPath {
+			path = "~"
+		}
 		return parseSFTP(authority, path)
 	default:
 		return Location{}, fmt.Errorf("%s:// is not a kind of source; use s3://, gs://, sftp:// or a directory, and --endpoint for a server's address", kind)
