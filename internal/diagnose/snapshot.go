@@ -134,7 +134,7 @@ func (s *Snapshot) indexPods() {
 func (s *Snapshot) indexEvents() {
 	s.events = map[types.UID][]*corev1.Event{}
 	// An object's events are listed in order of creation, which breaks the ties of one-second timestamps.
-	for i := len(s.Events) - 1; i >= 0; i-- {
+	for i := range slices.Backward(s.Events) {
 		event := &s.Events[i]
 		s.events[event.InvolvedObject.UID] = append(s.events[event.InvolvedObject.UID], event)
 	}

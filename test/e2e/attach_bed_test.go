@@ -76,7 +76,9 @@ func (b *diskBed) attachments() []storagev1.VolumeAttachment {
 	b.t.Helper()
 	var all storagev1.VolumeAttachmentList
 	require.NoError(b.t, b.Client.List(context.Background(), &all))
-	return slices.DeleteFunc(all.Items, func(va storagev1.VolumeAttachment) bool { return *va.Spec.Source.PersistentVolumeName != b.disk.PV.Name })
+	return slices.DeleteFunc(all.Items, func(va storagev1.VolumeAttachment) bool {
+		return *va.Spec.Source.PersistentVolumeName != b.disk.PV.Name
+	})
 }
 
 func (b *diskBed) awaitDetaching(node string) {
