@@ -37,11 +37,11 @@ func (b *Blocked) ByHand(dir string) string {
 		lines = append(lines, b.remedy())
 	}
 	if paths := b.excludable(); len(paths) > 0 {
-		hint := "To leave it in place, where the next user could read it, add:"
+		hint := []string{"To leave it in place, where the next user could read it, add:"}
 		for _, path := range paths {
-			hint += " --exclude=" + quote(path)
+			hint = append(hint, "--exclude="+quote(path))
 		}
-		lines = append(lines, hint)
+		lines = append(lines, strings.Join(hint, " "))
 	}
 	return join(lines)
 }

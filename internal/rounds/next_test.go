@@ -171,8 +171,8 @@ func TestArgsSurviveTheKubelet(t *testing.T) {
 }
 
 func TestParseMode(t *testing.T) {
-	for text, want := range map[string]uint32{"0777": 0o777, " 755 ": 0o755, "2775": 0o2775, "0o700": 0o700, "000": 0} {
-		mode, err := ParseMode(text)
+	for text, want := range map[string]uint32{"0777": 0o777, "755": 0o755, "2775": 0o2775, "0o700": 0o700, "000": 0} {
+		mode, err := ParseMode(" " + text + " ")
 		require.NoError(t, err)
 		assert.Equal(t, want, mode)
 	}

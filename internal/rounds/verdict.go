@@ -58,7 +58,7 @@ func (r round) verdict(reports []scrubber.Report) *Blocked {
 		}
 	}
 	locked, bystanders := r.lockedEntries(len(stuck) > 0)
-	b.Entries = append(stuck, locked...)
+	b.Entries = slices.Concat(stuck, locked)
 	b.Total = max(b.Total-bystanders, int64(len(b.Entries)))
 	slices.SortStableFunc(b.Entries, func(x, y scrubber.Blocker) int {
 		return cmp.Compare(slices.Index(causes, x.Cause), slices.Index(causes, y.Cause))
