@@ -144,7 +144,7 @@ func loopDevice(tb testing.TB, content []byte) (device, backing string) {
 		require.NoError(tb, err)
 		loop := openRW(tb, "/dev/loop"+strconv.Itoa(n))
 		err = unix.IoctlLoopConfigure(int(loop.Fd()), &unix.LoopConfig{Fd: uint32(file.Fd()), Info: unix.LoopInfo64{Flags: unix.LO_FLAGS_AUTOCLEAR}})
-		if err == unix.EBUSY { //nolint:errorlint // A bare errno.
+		if err == unix.EBUSY {
 			continue // Another test took it first.
 		}
 		require.NoError(tb, err)
