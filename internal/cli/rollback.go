@@ -35,6 +35,6 @@ rests until the next refresh. The revisions are in the ContentSync's status.hist
 		},
 	}
 	flags.register(cmd)
-	cmd.Flags().StringVar(&revision, "to", "", "the `revision` to serve (default: the one before the published one)")
+	cmd.Flags().StringVar(&revision, "to", "", "the `revision` to serve (default: the one before the published one, or that of the rollback in force)")
 	return cmd
 }

@@ -56,7 +56,7 @@ func ended(report syncreport.Report) change {
 		if s.Status.Run == nil {
 			running(s)
 		}
-		record(s, report, t0)
+		record(s, report, "claim", t0)
 	}
 }
 

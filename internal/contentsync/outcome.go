@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/pvkeeper/pvkeeper/internal/syncreport"
 	"github.com/pvkeeper/pvkeeper/internal/workerpod"
@@ -18,6 +19,8 @@ const (
 	shortestHistory = 10
 	// A failure that may pass stalls at this count. The worker has retried within each run.
 	failuresToStall = 3
+	// Two owners can each be blocked by the other's files, as in a sticky directory.
+	maxSwitches = 3
 )
 
 // The API server would refuse a condition with any other reason, for ever.
@@ -49,10 +52,11 @@ func failed(reason syncreport.Reason, format string, args ...any) syncreport.Rep
 
 // record ends the run in progress, and returns a word for how it went.
 // It returns nothing if the run goes on, as another user.
-func record(sync *v1alpha1.ContentSync, report syncreport.Report, now time.Time) string {
+func record(sync *v1alpha1.ContentSync, report syncreport.Report, claim types.UID, now time.Time) string {
 	status, request := &sync.Status, sync.Status.Run.Request
-	if owner := betterOwner(sync, report.Failure); owner != nil {
+	if owner := betterOwner(sync, report.Failure); owner != nil && status.Run.Switches < maxSwitches {
 		status.VolumeOwner = owner
+		status.Run.Switches++
 		status.Run.Checkpoint = ""
 		status.Run.Progress = note(reasonSyncing, "starting again as %d:%d, to be able to write to the volume", owner.UID, owner.GID)
 		return ""
@@ -67,7 +71,7 @@ func record(sync *v1alpha1.ContentSync, report syncreport.Report, now time.Time)
 	}
 	status.Failure = nil
 	status.LastSuccess = &v1alpha1.Success{Request: request, Time: metav1.NewTime(now), Downloaded: int64(report.Downloaded), Bytes: report.Bytes}
-	return recordRelease(sync, sourceOf(sync, request), report, now)
+	return recordRelease(sync, sourceOf(sync, request), report, claim, now)
 }
 
 // betterOwner is whom to try as after a failure to write, if there is anyone.
@@ -112,18 +116,18 @@ func backOff(now time.Time, count int32, first, longest time.Duration) *metav1.T
 }
 
 // recordRelease cannot go by report.Changed alone, since a pod whose report was lost may have made the change.
-// Nor by the revision alone: if the link has moved back to it, pods may have mounted something else meanwhile.
-func recordRelease(sync *v1alpha1.ContentSync, source string, report syncreport.Report, now time.Time) string {
+// Nor by the revision alone: if the link has moved back to it, or the claim is another, pods may have mounted something else.
+func recordRelease(sync *v1alpha1.ContentSync, source string, report syncreport.Report, claim types.UID, now time.Time) string {
 	status := &sync.Status
 	defer markPruned(sync, report.Releases)
 	linkMoved := sync.Spec.ClaimName != "" && report.Changed
-	if len(status.History) > 0 && report.Revision == status.Revision && !linkMoved {
+	if len(status.History) > 0 && report.Revision == status.Revision && !linkMoved && status.History[0].ClaimUID == claim {
 		status.History[0].Source = source
 		return reasonUnchanged
 	}
 	release := v1alpha1.Release{
 		Revision: report.Revision, Source: source, PublishedAt: metav1.NewTime(now),
-		Files: int64(report.Files), ReplacedEmpty: report.ReplacedCurrent,
+		ClaimUID: claim, Files: int64(report.Files), ReplacedEmpty: report.ReplacedCurrent,
 	}
 	others := slices.DeleteFunc(status.History, func(r v1alpha1.Release) bool { return r.Revision == release.Revision })
 	history := append([]v1alpha1.Release{release}, others...)

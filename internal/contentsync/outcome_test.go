@@ -68,6 +68,24 @@ func TestARunTriesEachWhoMayWriteOnce(t *testing.T) {
 	assert.Contains(t, chosen.Status.Failure.Message, "runAsUser")
 }
 
+func TestOwnersWhoBlockEachOtherEndTheRun(t *testing.T) {
+	sync := site(running)
+	for i := range maxSwitches + 1 {
+		require.NotNil(t, sync.Status.Run)
+		other := &syncreport.Owner{UID: int64(1 + i%2)}
+		ended(syncreport.Report{Failure: &syncreport.Failure{Reason: syncreport.NotWritable, Permanent: true, Owner: other}})(sync)
+	}
+	require.Nil(t, sync.Status.Run)
+	assert.True(t, sync.Status.Failure.Stalled)
+}
+
+func TestAKnownRevisionOnANewClaimIsPublishedAgain(t *testing.T) {
+	// The pod that made the link has left no report, so this one has seen no change.
+	report := syncreport.Report{Revision: revision(1)}
+	assert.Equal(t, reasonUnchanged, record(site(published(1), running), report, "claim", t0))
+	assert.Equal(t, reasonPublished, record(site(published(1), running), report, "new-claim", t0))
+}
+
 // A status that the API server refuses would stop the ContentSync for ever.
 func FuzzAnyReportGivesAValidStatus(f *testing.F) {
 	f.Add(`{"version":1,"revision":"0123456789abcdef","bytes":-1}`, `{"podUID":"a"}`)
@@ -77,7 +95,7 @@ func FuzzAnyReportGivesAValidStatus(f *testing.F) {
 		sync := site(running)
 		sync.Status.Run.Checkpoint = checkpoint
 		checkpointOf(sync.Status.Run)
-		outcome := record(sync, reportOf(endedPod(0, message)), t0)
+		outcome := record(sync, reportOf(endedPod(0, message)), "claim", t0)
 		summarized(sync)
 		require.Empty(t, validation.ValidateConditions(sync.Status.Conditions, field.NewPath("conditions")), outcome)
 		said := sync.Status.Conditions[0].Message

@@ -119,18 +119,23 @@ func (p plan) pending(sync *v1alpha1.ContentSync) bool {
 // of the last, so however many ticks were missed since, they make one run.
 func (p plan) nextRun(sync *v1alpha1.ContentSync) time.Time {
 	status := &sync.Status
-	if p.problem.Stalled || sync.Spec.Suspend || status.LastRunAt == nil {
+	if p.problem.Stalled || status.LastRunAt == nil {
 		return time.Time{}
 	}
 	var next time.Time
-	if sync.Spec.Schedule != "" && p.request.Rollback == "" {
+	if sync.Spec.Schedule != "" && !sync.Spec.Suspend && p.request.Rollback == "" {
 		jitter := time.Duration(crc32.ChecksumIEEE([]byte(sync.Namespace+"/"+sync.Name))%jitterSeconds) * time.Second
 		next = p.schedule.Next(status.LastRunAt.Add(-jitter)).Add(jitter)
 	}
-	if failure := status.Failure; failure != nil && failure.RetryAt != nil && status.Run == nil {
-		next = earliest(next, failure.RetryAt.Time)
+	failure := status.Failure
+	if failure == nil || failure.RetryAt == nil || status.Run != nil {
+		return next
 	}
-	return next
+	// While suspended, a request is retried only until it has an answer.
+	if sync.Spec.Suspend && (failure.Stalled || failure.Request != p.request) {
+		return next
+	}
+	return earliest(next, failure.RetryAt.Time)
 }
 
 func (p plan) due(sync *v1alpha1.ContentSync, now time.Time) bool {

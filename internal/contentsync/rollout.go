@@ -1,6 +1,7 @@
 package contentsync
 
 import (
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -80,10 +81,18 @@ func follow(sync *v1alpha1.ContentSync, r v1alpha1.Rollout, w workload, now time
 	return r
 }
 
+// fetchesPublished reports that w's template has the published source, or does not read the annotation.
+func fetchesPublished(sync *v1alpha1.ContentSync, w workload) bool {
+	key := sourcePrefix + sync.Name
+	// A field reference can be in a variable, a downwardAPI volume or a projected one.
+	return w.template.Annotations[key] == sync.Status.History[0].Source ||
+		w.template.Annotations[key] == "" && !strings.Contains(w.template.Spec.String(), "['"+key+"']")
+}
+
 // undone reports a template that somebody took back. That is harmless if no old pod was left, and new ones still get the published content.
 func undone(sync *v1alpha1.ContentSync, r v1alpha1.Rollout, w workload) v1alpha1.Rollout {
-	name, source := nameOf(r.Workload), w.template.Annotations[sourcePrefix+sync.Name]
-	if r.Complete && (sync.Spec.ClaimName != "" || source == "" || source == sync.Status.History[0].Source) {
+	name := nameOf(r.Workload)
+	if r.Complete && (sync.Spec.ClaimName != "" || fetchesPublished(sync, w)) {
 		r.Progress = note(reasonRolloutUndone, "the restart of %s was undone, but its new pods still get revision %s; for the old content run `pvkeeper rollback %s`", name, r.Revision, sync.Name)
 		return r
 	}

@@ -47,6 +47,11 @@ func TestFollowADeployment(t *testing.T) {
 		oldPodLeft(d)
 		d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionFalse}}
 	}
+	strip := func(d *appsv1.Deployment) { d.Spec.Template.Annotations = nil }
+	readSource := func(d *appsv1.Deployment) {
+		from := &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.annotations['source.pvkeeper.io/site']"}}
+		d.Spec.Template.Spec.InitContainers = []corev1.Container{{Env: []corev1.EnvVar{{ValueFrom: from}}}}
+	}
 	undo := func(d *appsv1.Deployment) {
 		d.Spec.Template.Annotations = map[string]string{revisionPrefix + "site": revision(0), sourcePrefix + "site": "s3://frontend/old"}
 	}
@@ -59,17 +64,19 @@ func TestFollowADeployment(t *testing.T) {
 		reason            string
 		complete, stalled bool
 	}{
-		"complete":                             {change: func(*appsv1.Deployment) {}, reason: reasonRolledOut, complete: true},
-		"counts of the spec before":            {change: func(d *appsv1.Deployment) { d.Generation++ }, reason: reasonRollingOut},
-		"an old pod is left":                   {change: oldPodLeft, after: time.Hour, reason: reasonRollingOut},
-		"a new pod is not ready":               {change: func(d *appsv1.Deployment) { d.Status.AvailableReplicas = 1 }, reason: reasonRollingOut},
-		"its strategy is not given back yet":   {change: func(d *appsv1.Deployment) { d.Annotations = map[string]string{savedAnnotation: "0"} }, reason: reasonRollingOut},
-		"past its deadline":                    {change: overdue, after: 10 * time.Minute, reason: reasonRolloutTimedOut, stalled: true},
-		"the last rollout's deadline":          {change: overdue, after: time.Second, reason: reasonRollingOut},
-		"a later rollout is not ours":          {change: overdue, after: time.Hour, wasComplete: true, reason: reasonRolledOut, complete: true},
-		"undone halfway":                       {change: undo, reason: reasonRolloutUndone, stalled: true},
-		"undone, and new pods mount current":   {change: undo, wasComplete: true, reason: reasonRolloutUndone, complete: true},
-		"undone, and new pods fetch the older": {change: undo, wasComplete: true, ownCopy: true, reason: reasonRolloutUndone, stalled: true},
+		"complete":                                 {change: func(*appsv1.Deployment) {}, reason: reasonRolledOut, complete: true},
+		"counts of the spec before":                {change: func(d *appsv1.Deployment) { d.Generation++ }, reason: reasonRollingOut},
+		"an old pod is left":                       {change: oldPodLeft, after: time.Hour, reason: reasonRollingOut},
+		"a new pod is not ready":                   {change: func(d *appsv1.Deployment) { d.Status.AvailableReplicas = 1 }, reason: reasonRollingOut},
+		"its strategy is not given back yet":       {change: func(d *appsv1.Deployment) { d.Annotations = map[string]string{savedAnnotation: "0"} }, reason: reasonRollingOut},
+		"past its deadline":                        {change: overdue, after: 10 * time.Minute, reason: reasonRolloutTimedOut, stalled: true},
+		"the last rollout's deadline":              {change: overdue, after: time.Second, reason: reasonRollingOut},
+		"a later rollout is not ours":              {change: overdue, after: time.Hour, wasComplete: true, reason: reasonRolledOut, complete: true},
+		"stripped, and new pods name their source": {change: strip, wasComplete: true, ownCopy: true, reason: reasonRolloutUndone, complete: true},
+		"stripped of the source that pods read":    {change: func(d *appsv1.Deployment) { strip(d); readSource(d) }, wasComplete: true, ownCopy: true, reason: reasonRolloutUndone, stalled: true},
+		"undone halfway":                           {change: undo, reason: reasonRolloutUndone, stalled: true},
+		"undone, and new pods mount current":       {change: undo, wasComplete: true, reason: reasonRolloutUndone, complete: true},
+		"undone, and new pods fetch the older":     {change: undo, wasComplete: true, ownCopy: true, reason: reasonRolloutUndone, stalled: true},
 	} {
 		sync := site(published(1))
 		if tc.ownCopy {
@@ -99,6 +106,22 @@ func TestAStatefulSetNeverHangsInSilence(t *testing.T) {
 
 	set.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateStatefulSetStrategy{Partition: new(int32(2))}
 	assert.Equal(t, reasonRolloutManual, after(0))
+}
+
+func TestOnlyAnOldUnreadyPodBlocksAStatefulSet(t *testing.T) {
+	set := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{UID: "set"}, Status: appsv1.StatefulSetStatus{UpdateRevision: "new"}}
+	blocks := func(revision string, ready corev1.ConditionStatus, since time.Duration) bool {
+		pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+			Labels:          map[string]string{appsv1.StatefulSetRevisionLabel: revision},
+			OwnerReferences: []metav1.OwnerReference{{UID: "set", Controller: new(true)}},
+		}}
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: ready, LastTransitionTime: metav1.NewTime(t0)}}
+		return blockingPod(ofStatefulSet(set), []corev1.Pod{pod}, t0.Add(since)) != nil
+	}
+	assert.True(t, blocks("old", corev1.ConditionFalse, time.Minute))
+	assert.False(t, blocks("old", corev1.ConditionFalse, time.Second))
+	assert.False(t, blocks("old", corev1.ConditionTrue, time.Minute))
+	assert.False(t, blocks("new", corev1.ConditionFalse, time.Minute))
 }
 
 func TestEndDowntimeGivesBackOnlyWhatItTook(t *testing.T) {

@@ -70,14 +70,24 @@ func (p *pass) step(ctx context.Context) error {
 	case err != nil:
 		return err
 	case result.State == jobs.Finished:
-		p.outcome = record(p.sync, reportOf(result.Pod), p.now)
-		p.wakeIn(soon)
-		return nil
+		return p.finish(ctx, result.Pod)
 	}
 	data, err := json.Marshal(result.Checkpoint)
 	run.Checkpoint, run.Progress = string(data), describeJob(p.sync, result)
 	p.wakeIn(result.RetryAfter)
 	return err
+}
+
+func (p *pass) finish(ctx context.Context, pod *corev1.Pod) error {
+	var claim corev1.PersistentVolumeClaim
+	if name := p.sync.Spec.ClaimName; name != "" {
+		if err := p.live.Get(ctx, client.ObjectKey{Namespace: p.sync.Namespace, Name: name}, &claim); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	p.outcome = record(p.sync, reportOf(pod), claim.UID, p.now)
+	p.wakeIn(soon)
+	return nil
 }
 
 // active reports a pod that is starting or working. No other may keep a queue waiting.

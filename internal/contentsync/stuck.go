@@ -2,6 +2,7 @@ package contentsync
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -18,6 +19,8 @@ import (
 const (
 	stillness    = 5 * time.Second
 	maxDiagnosed = 3
+	// An old pod that has been unready this long is taken not to be merely starting.
+	unreadyForGood = time.Minute
 )
 
 // watchStuckPods names what keeps a rollout's new pods from their volumes. Those pods are not cached, so it polls.
@@ -27,11 +30,19 @@ func (p *pass) watchStuckPods(ctx context.Context, rollout *v1alpha1.Rollout, w 
 	if still < stillness || !w.observed {
 		return nil
 	}
-	finding, err := p.stuckPod(ctx, w, rollout.Revision)
+	var finding *diagnose.Finding
+	pods, err := p.podsOf(ctx, w)
+	if err == nil {
+		finding, err = p.stuckPod(ctx, pods, rollout.Revision)
+	}
 	if err != nil && before.Stalled {
 		rollout.Progress = before
 	}
 	if finding == nil {
+		if pod := blockingPod(w, pods, p.now); pod != nil {
+			rollout.Progress = stall(reasonRolloutManual, "%s replaces no pod while its old pod %s is not ready; run: kubectl delete pod %[2]s -n %s",
+				nameOf(rollout.Workload), pod.Name, pod.Namespace)
+		}
 		return err
 	}
 	deployment, _ := w.Object.(*appsv1.Deployment)
@@ -56,12 +67,14 @@ func explainStuck(target v1alpha1.Workload, f *diagnose.Finding) progress {
 }
 
 // stuckPod returns a proven cause that waiting will not mend, or nil.
-func (p *pass) stuckPod(ctx context.Context, w workload, revision string) (*diagnose.Finding, error) {
-	pods, err := p.waitingPods(ctx, w, revision)
-	if err != nil {
-		return nil, err
+func (p *pass) stuckPod(ctx context.Context, pods []corev1.Pod, revision string) (*diagnose.Finding, error) {
+	var waiting []*corev1.Pod
+	for i := range pods {
+		if pod := &pods[i]; diagnose.Waiting(pod) && pod.Annotations[revisionPrefix+p.sync.Name] == revision {
+			waiting = append(waiting, pod)
+		}
 	}
-	for _, pod := range pods[:min(len(pods), maxDiagnosed)] {
+	for _, pod := range waiting[:min(len(waiting), maxDiagnosed)] {
 		snapshot, err := gather.ForPod(ctx, p.live, pod, p.now)
 		if err != nil {
 			return nil, err
@@ -75,19 +88,31 @@ func (p *pass) stuckPod(ctx context.Context, w workload, revision string) (*diag
 	return nil, nil
 }
 
-func (p *pass) waitingPods(ctx context.Context, w workload, revision string) ([]*corev1.Pod, error) {
+// blockingPod returns an old pod that holds up a StatefulSet, as the pod of a broken release holds up its own rollback.
+func blockingPod(w workload, pods []corev1.Pod, now time.Time) *corev1.Pod {
+	set, ok := w.Object.(*appsv1.StatefulSet)
+	if !ok || set.Spec.PodManagementPolicy == appsv1.ParallelPodManagement {
+		return nil
+	}
+	unready := func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status != corev1.ConditionTrue && now.Sub(c.LastTransitionTime.Time) >= unreadyForGood
+	}
+	for i := range pods {
+		pod := &pods[i]
+		old := pod.Labels[appsv1.StatefulSetRevisionLabel] != set.Status.UpdateRevision
+		if old && pod.DeletionTimestamp == nil && metav1.IsControlledBy(pod, set) && slices.ContainsFunc(pod.Status.Conditions, unready) {
+			return pod
+		}
+	}
+	return nil
+}
+
+func (p *pass) podsOf(ctx context.Context, w workload) ([]corev1.Pod, error) {
 	selector, err := metav1.LabelSelectorAsSelector(w.selector)
 	if err != nil {
 		return nil, err
 	}
 	var list corev1.PodList
-	err = p.live.List(ctx, &list, client.InNamespace(w.GetNamespace()),
-		client.MatchingLabelsSelector{Selector: selector}, client.MatchingFields{"status.phase": string(corev1.PodPending)})
-	var waiting []*corev1.Pod
-	for i := range list.Items {
-		if pod := &list.Items[i]; diagnose.Waiting(pod) && pod.Annotations[revisionPrefix+p.sync.Name] == revision {
-			waiting = append(waiting, pod)
-		}
-	}
-	return waiting, err
+	err = p.live.List(ctx, &list, client.InNamespace(w.GetNamespace()), client.MatchingLabelsSelector{Selector: selector})
+	return list.Items, err
 }

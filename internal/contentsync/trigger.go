@@ -1,6 +1,7 @@
 package contentsync
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -28,8 +29,9 @@ func Refresh(ctx context.Context, api client.Client, sync *v1alpha1.ContentSync,
 }
 
 // Rollback asks for the revision that starts with prefix, or for the one before the published one if that is empty.
+// During a rollback an empty prefix repeats it, so that a retry cannot bring the bad release back.
 func Rollback(ctx context.Context, api client.Client, sync *v1alpha1.ContentSync, prefix string) (*Ticket, error) {
-	release, err := findRelease(sync.Status.History, prefix)
+	release, err := findRelease(sync.Status.History, cmp.Or(prefix, sync.Annotations[v1alpha1.RollbackAnnotation]))
 	if err == nil {
 		err = checkAvailable(sync, release)
 	}

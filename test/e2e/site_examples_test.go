@@ -128,11 +128,15 @@ func TestSiteCopiedIntoEachPodRollsBackByPrefix(t *testing.T) {
 
 	s.refresh("site", "--source", s.upload("builds/2", 2)).OK()
 	s.requireServed("frontend", 2)
-	s.Pvkeeper("rollback", "site", "--wait").OK()
-	s.requireServed("frontend", 1)
+	s.Get(sync)
+	// The second call is CI's retry, which must not bring the bad build back.
+	for range 2 {
+		s.Pvkeeper("rollback", "site", "--wait").OK()
+		s.requireServed("frontend", 1)
+	}
 
 	s.upload("builds/2", 3)
-	assert.Contains(t, s.Pvkeeper("rollback", "site", "--wait").Exits(1).Stderr, "no longer holds revision")
+	assert.Contains(t, s.Pvkeeper("rollback", "site", "--to", sync.Status.Revision, "--wait").Exits(1).Stderr, "no longer holds revision")
 	s.requireServed("frontend", 1)
 }
 

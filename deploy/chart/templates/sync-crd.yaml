@@ -709,6 +709,9 @@ spec:
                 items:
                   description: Release is a revision that was published.
                   properties:
+                    claimUID:
+                      description: ClaimUID is the claim that it was published to.
+                      type: string
                     files:
                       description: Files is how many files it has.
                       format: int64
@@ -838,6 +841,11 @@ spec:
                   stalled:
                     description: Stalled is true when someone must step in.
                     type: boolean
+                  switches:
+                    description: Switches counts the times that the run has started
+                      again as another user.
+                    format: int32
+                    type: integer
                 required:
                 - request
                 type: object

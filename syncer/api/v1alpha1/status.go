@@ -102,6 +102,9 @@ type Run struct {
 	// KeepSince spares every release that has been current since then.
 	// +optional
 	KeepSince *metav1.Time `json:"keepSince,omitempty"`
+	// Switches counts the times that the run has started again as another user.
+	// +optional
+	Switches int32 `json:"switches,omitempty"`
 	// Checkpoint identifies the run's pod. It is opaque.
 	// +optional
 	Checkpoint string `json:"checkpoint,omitempty"`
@@ -142,6 +145,9 @@ type Release struct {
 	Source string `json:"source"`
 	// PublishedAt is when it last became the published one.
 	PublishedAt metav1.Time `json:"publishedAt"`
+	// ClaimUID is the claim that it was published to.
+	// +optional
+	ClaimUID types.UID `json:"claimUID,omitempty"`
 	// Files is how many files it has.
 	// +optional
 	Files int64 `json:"files,omitempty"`
