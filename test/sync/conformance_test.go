@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/encrypt"
@@ -147,6 +148,26 @@ func TestGzipEncodingIsInflatedAndGzipFilesAreNot(t *testing.T) {
 		r.storage.(encoder).putEncoded("forgot.js", gzipped("oops"), "gzip")
 		assert.True(t, r.sync(dir).Changed)
 		assert.Equal(t, "oops", read(t, dir, "forgot.js"))
+	})
+}
+
+// One server inflates for a client that does not accept gzip; one proxy compresses for a client that does.
+func TestTheStoredBytesAreFetchedPastATranscodingProxy(t *testing.T) {
+	on(t, []string{"s3"}, func(t *testing.T, r *remote, dir string) {
+		r.storage.(encoder).putEncoded("app.js", gzipped("script"), "gzip")
+		r.put("index.html", "page")
+		r.gateway.intercept(func(w http.ResponseWriter, req *http.Request, server http.Handler) {
+			accepts := req.Header.Get("Accept-Encoding") == "gzip"
+			if strings.HasSuffix(req.URL.Path, "app.js") && !accepts {
+				w.Header().Set("Last-Modified", time.Now().UTC().Format(http.TimeFormat))
+				_, _ = w.Write([]byte("script"))
+				return
+			}
+			assert.False(t, accepts && strings.HasSuffix(req.URL.Path, "index.html"))
+			server.ServeHTTP(w, req)
+		})
+		r.sync(dir)
+		assertHolds(t, files{"app.js": "script", "index.html": "page"}, dir)
 	})
 }
 

@@ -148,11 +148,7 @@ func (l *listing) failed(err error) error {
 }
 
 func (b *bucket) Open(ctx context.Context, e source.Entry, span source.Span) (io.ReadCloser, source.Stored, error) {
-	options := pinned(e)
-	if span != e.Whole() {
-		_ = options.SetRange(span.Offset, span.Offset+span.Length-1) // No span is negative.
-	}
-	body, object, header, err := b.client.GetObject(ctx, b.name, b.prefix+e.Path, options)
+	body, object, header, err := b.get(ctx, e, span)
 	if err != nil {
 		return nil, source.Stored{}, b.explain(err)
 	}
@@ -170,11 +166,25 @@ func (b *bucket) Open(ctx context.Context, e source.Entry, span source.Span) (io
 	return body, stored, nil
 }
 
+func (b *bucket) get(ctx context.Context, e source.Entry, span source.Span) (io.ReadCloser, minio.ObjectInfo, http.Header, error) {
+	options := pinned(e)
+	if span != e.Whole() {
+		_ = options.SetRange(span.Offset, span.Offset+span.Length-1) // No span is negative.
+	}
+	body, object, header, err := b.client.GetObject(ctx, b.name, b.prefix+e.Path, options)
+	if err != nil || object.Size == span.Length {
+		return body, object, header, err
+	}
+	// Some servers inflate what is stored compressed, unless gzip is accepted.
+	// Accepting it from the start would let a proxy compress what is not.
+	_ = body.Close()
+	options.Set("Accept-Encoding", "gzip")
+	return b.client.GetObject(ctx, b.name, b.prefix+e.Path, options)
+}
+
 func pinned(e source.Entry) minio.GetObjectOptions {
 	var options minio.GetObjectOptions
 	_ = options.SetMatchETag(e.Version) // Without an ETag there is nothing to pin.
 	options.Set("X-Amz-Checksum-Mode", "ENABLED")
-	// Left to themselves, some servers inflate what is stored compressed.
-	options.Set("Accept-Encoding", "gzip")
 	return options
 }
