@@ -1,12 +1,14 @@
 package syncer
 
 import (
+	"bytes"
 	"compress/gzip"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/pvkeeper/pvkeeper/internal/syncreport"
@@ -14,6 +16,8 @@ import (
 
 // Encodings that we do not undo, and the extension under which such bytes are what a web server expects.
 var otherEncodings = map[string]string{"br": ".br", "zstd": ".zst", "deflate": ".zz", "compress": ".Z"}
+
+var gzipExtensions = []string{".gz", ".tgz", ".svgz"}
 
 // decode undoes the Content-Encoding, which a file cannot carry. It passes over
 // words that name no compression, such as "identity", "aws-chunked" or a charset.
@@ -27,7 +31,7 @@ func (t *transfer) decode(ctx context.Context) error {
 		}
 		gzipped = gzipped || word == "gzip" || word == "x-gzip"
 	}
-	if !gzipped || t.entry.Size == 0 {
+	if !gzipped || t.entry.Size == 0 || t.isPrecompressed() {
 		return nil
 	}
 	// Few at a time, so that a bucket of bombs is refused before it has filled the disk.
@@ -36,6 +40,20 @@ func (t *transfer) decode(ctx context.Context) error {
 	}
 	defer t.inflating.Release(1)
 	return t.inflate()
+}
+
+// isPrecompressed reports whether the name promises the very gzip data that is stored, as nginx's
+// gzip_static expects of app.js.gz. A file that was compressed once more on its way up is not that.
+func (t *transfer) isPrecompressed() bool {
+	if !slices.Contains(gzipExtensions, path.Ext(t.entry.Path)) {
+		return false
+	}
+	reader, err := gzip.NewReader(io.NewSectionReader(t.file, 0, t.entry.Size))
+	if err != nil {
+		return false
+	}
+	head, err := io.ReadAll(io.LimitReader(reader, int64(len(gzipMagic))))
+	return err == nil && !bytes.Equal(head, gzipMagic)
 }
 
 // inflate replaces the staged file, and its digest.

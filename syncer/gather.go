@@ -130,6 +130,10 @@ func (r *run) adopt(old store.File, condition store.Condition, e source.Entry) (
 	if r.store.ReadPublished(e.Path, d) != nil || e.Hash != "" && d.content() != e.Hash {
 		return old, false
 	}
+	// Other tools do not inflate, and only a download tells the Content-Encoding.
+	if d.isGzip() && e.Hash != "" {
+		return old, false
+	}
 	old.Content, old.CRC, old.Stamp = d.content(), d.crc.Sum32(), stamp(e, d.isGzip())
 	return old, true
 }

@@ -18,6 +18,7 @@ const maxSettleWaits = 20
 // list emits each selected file, once its name has passed. Only a nil error makes them the whole content.
 func (r *run) list(ctx context.Context, emit func(source.Entry) error) error {
 	seen, leftOut := newNames(), map[string]bool{}
+	r.skipped = map[string]bool{}
 	for e, err := range r.source.List(ctx) {
 		if err != nil {
 			return fmt.Errorf("listing %s: %w", r.location, err)

@@ -120,7 +120,7 @@ func (o Options) openStore(dir string) (*store.Store, error) {
 		return nil, invalid(errors.New("the directory's name is empty"))
 	}
 	return store.Open(dir, store.Options{
-		Releases: o.Releases, Owner: o.Owner, NoState: o.NoState, ReadOnly: o.DryRun, Thorough: o.Checksum, Step: o.step,
+		Releases: o.Releases, Owner: o.Owner, NoState: o.NoState, ReadOnly: o.DryRun, Thorough: o.Checksum, Step: o.step, Warn: o.Warn,
 	})
 }
 

@@ -39,6 +39,8 @@ type run struct {
 	source   source.Source
 	// store is nil when the source is only listed.
 	store *store.Store
+	// skipped holds the links and special files of the latest listing.
+	skipped map[string]bool
 
 	downloaded, bytes atomic.Int64
 	// spans and inflating bound these across all files.
@@ -71,7 +73,7 @@ func (r *run) connect(ctx context.Context) error {
 	}
 	r.source, err = backends[r.location.Kind].open(ctx, source.Config{
 		Location: r.location, Endpoint: r.Endpoint, Credentials: credentials,
-		StallTimeout: r.StallTimeout, SkipDir: r.filter.skipsDir, Warn: r.Warn,
+		StallTimeout: r.StallTimeout, SkipDir: r.filter.skipsDir, Skipped: r.skip,
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.location, err)

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"slices"
 	"sync/atomic"
 
@@ -97,6 +99,9 @@ func Activate(dir, revision string, options Options) (Result, error) {
 	if !syncreport.IsRevision(revision) {
 		return Result{}, invalid(errNotRevision(revision))
 	}
+	if _, err := os.Stat(dir); dir != "" && errors.Is(err, fs.ErrNotExist) {
+		return Result{}, syncreport.Failf(syncreport.ReleaseNotFound, "there is no directory %s; check the path", dir)
+	}
 	options.Releases = true
 	s, err := options.withDefaults().openStore(dir)
 	if err != nil {
@@ -137,10 +142,13 @@ func (r *run) gatherStable(ctx context.Context) (store.Content, error) {
 }
 
 func (r *run) publish(content store.Content) (store.Outcome, error) {
-	if r.Releases {
-		return r.store.PublishRelease(content, r.filter.isAsset())
+	if !r.Releases {
+		return r.store.PublishPlain(content, store.Removal{Delete: r.Delete, Selected: r.mayDelete, SkipDir: r.filter.skipsDir})
 	}
-	return r.store.PublishPlain(content, store.Removal{Delete: r.Delete, Selected: r.filter.selects, SkipDir: r.filter.skipsDir})
+	if err := r.checkNothingIsHidden(); err != nil {
+		return store.Outcome{}, err
+	}
+	return r.store.PublishRelease(content, r.filter.isAsset())
 }
 
 func (r *run) failed(ctx context.Context, err error) error {

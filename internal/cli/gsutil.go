@@ -54,6 +54,7 @@ func fromGsutil(args []string) ([]string, error) {
 func newRsyncCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	s := &syncCommand{streams: streams, options: syncer.Defaults()}
 	var exclude string
+	var recursive bool
 	cmd := &cobra.Command{
 		Use:   "rsync SOURCE DIR",
 		Short: "Sync, in the words of gsutil rsync",
@@ -61,6 +62,9 @@ func newRsyncCommand(streams genericiooptions.IOStreams) *cobra.Command {
 		Example: `  pvkeeper -m rsync -r gs://my-storage /usr/share/nginx/html
   pvkeeper -m rsync -r -d -x '.*\.map$' gs://my-storage/site /usr/share/nginx/html`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if s.options.Delete && !recursive {
+				return usagef("-d needs -r: without it gsutil leaves subdirectories alone, but pvkeeper would delete in them too")
+			}
 			if s.options.ExcludeRegexp, err = gsutilPattern(exclude); err != nil {
 				return usageError{err}
 			}
@@ -70,8 +74,8 @@ func newRsyncCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	f := cmd.Flags()
 	f.SortFlags = false
 	f.BoolP("parallel", "m", false, "accepted; always on")
-	f.BoolP("recursive", "r", false, "accepted; always on")
-	f.BoolP("recurse", "R", false, "the same as -r")
+	f.BoolVarP(&recursive, "recursive", "r", false, "accepted; always on")
+	f.BoolVarP(&recursive, "recurse", "R", false, "the same as -r")
 	f.BoolVarP(&s.options.Delete, "delete", "d", false, "remove files that the source does not have, excluded ones aside")
 	f.BoolVarP(&s.options.DryRun, "dry-run", "n", false, "show what would be fetched and deleted, and change nothing")
 	f.BoolVarP(&s.options.Checksum, "checksum", "c", false, "read every file in DIR to compare it")

@@ -25,6 +25,7 @@ import (
 
 var (
 	rounds     = flag.Int("rounds", 5, "how many times each benchmark runs each tool; the median counts")
+	leaveOut   = flag.String("without", "", "a peer to leave out of the benchmarks")
 	roundTrips = []time.Duration{0, 20 * time.Millisecond}
 )
 
@@ -70,6 +71,7 @@ type race struct {
 
 // run takes the tools in turn in each round, and reports their medians and ours over the fastest peer's.
 func (r race) run(b *testing.B) {
+	delete(r.tools, *leaveOut)
 	order, dirs, seconds := slices.Sorted(maps.Keys(r.tools)), map[string]string{}, map[string][]float64{}
 	for _, name := range order {
 		if dirs[name] = newDir(b); r.warm {

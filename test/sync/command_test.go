@@ -57,6 +57,7 @@ func TestMistakesAreUsageErrorsThatSayWhatToDo(t *testing.T) {
 	dir := write(t, newDir(t), files{"src/a": "a"})
 	for line, want := range map[string]string{
 		"-m rsync -r -p src out":                    "gsutil's -p is not supported",
+		"-m rsync -d src out":                       "-d needs -r",
 		"-m rsync -rC src out":                      "nothing is published unless",
 		"-o GSUtil:x=1 rsync src out":               "no boto configuration",
 		"-h Cache-Control:no rsync src out":         "gsutil's -h is not supported",

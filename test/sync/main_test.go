@@ -101,7 +101,12 @@ const bucket = "frontend"
 var (
 	startMinIO = sync.OnceValues(func() (*servers.MinIO, error) {
 		const kmsKey = "MINIO_KMS_SECRET_KEY=test:MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY="
-		m, err := servers.StartMinIO(filepath.Join(scratch, "minio"), "127.0.0.1:9000", kmsKey)
+		// In memory, so that MinIO's writes are no part of what a sync has to flush.
+		dir := filepath.Join(scratch, "minio")
+		if err := errors.Join(os.Mkdir(dir, 0o755), syscall.Mount("tmpfs", dir, "tmpfs", 0, "")); err != nil {
+			return nil, err
+		}
+		m, err := servers.StartMinIO(dir, "127.0.0.1:9000", kmsKey)
 		if err != nil {
 			return nil, err
 		}

@@ -200,7 +200,10 @@ func TestALentAssetNeverReplacesAReleasesOwnFile(t *testing.T) {
 
 func TestADiskFilledByOldReleasesIsFreed(t *testing.T) {
 	on(t, local, func(t *testing.T, r *remote, dir string) {
-		mount(t, dir, "-t", "tmpfs", "-o", "size=1m", "tmpfs")
+		// Unlike tmpfs, such a disk needs room even for a directory.
+		image := newDir(t) + "/disk"
+		run(t, "mkfs.ext2", "-q", "-m", "0", "-N", "64", image, "1M")
+		mount(t, dir, "-o", "loop", image)
 		for seed := range byte(2) {
 			r.put("app.js", noise(seed, 400<<10))
 			r.sync(dir, "--releases")

@@ -69,7 +69,7 @@ func (d *directory) visit(ctx context.Context, name string, info fs.FileInfo, em
 	case info.IsDir():
 		return d.walk(ctx, name, emit)
 	default:
-		d.config.WarnIrregular(name)
+		d.config.Skipped(name)
 	}
 	return nil
 }

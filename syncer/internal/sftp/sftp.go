@@ -104,7 +104,7 @@ func (d *directory) listLevel(ctx context.Context, dirs []string, emit func(sour
 			case info.IsDir():
 				next = append(next, name)
 			default:
-				d.config.WarnIrregular(name)
+				d.config.Skipped(name)
 			}
 		}
 	}

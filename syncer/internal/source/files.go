@@ -65,8 +65,3 @@ func RootError(err error) error {
 
 // ErrNotDirectory refuses a source that is a single file.
 var ErrNotDirectory = syncreport.Failf(syncreport.SourceNotFound, "it is not a directory; name its directory, and the file with --include")
-
-// WarnIrregular reports an entry that is left out. A link could lead to anything on the server.
-func (c Config) WarnIrregular(path string) {
-	c.Warn("skipped " + path + ": a symbolic link or special file")
-}

@@ -74,7 +74,8 @@ type Config struct {
 	StallTimeout time.Duration
 	// SkipDir reports whether nothing under a directory is wanted.
 	SkipDir func(path string) bool
-	Warn    func(message string)
+	// Skipped is told of each symbolic link and special file. They are left out, as a link could lead to anything on the server.
+	Skipped func(path string)
 }
 
 // ErrChanged says that the source no longer is what was listed.

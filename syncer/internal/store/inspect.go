@@ -6,6 +6,8 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"iter"
+	"maps"
 	"os"
 	"sync"
 	"time"
@@ -51,6 +53,9 @@ func (s *Store) Inspect(path string) (File, Condition) {
 
 // Record returns what is on record of a published file, or nothing.
 func (s *Store) Record(path string) File { return s.manifest[path] }
+
+// Paths yields the published files on record, in any order.
+func (s *Store) Paths() iter.Seq[string] { return maps.Keys(s.manifest) }
 
 // Len is the number of published files on record.
 func (s *Store) Len() int { return len(s.manifest) }

@@ -2,6 +2,8 @@ package store
 
 import (
 	"io/fs"
+	"iter"
+	"maps"
 	"path"
 	"slices"
 	"time"
@@ -75,13 +77,13 @@ func (s *Store) checkWayIsClear(name string, removal Removal) error {
 	return s.top.walk(name, check)
 }
 
-// checkRemovable allows links, what we wrote ourselves, and what --delete would take anyway.
+// checkRemovable allows what we wrote ourselves, and what --delete would take anyway.
 func (s *Store) checkRemovable(name string, info fs.FileInfo, removal Removal) error {
 	_, ours := s.manifest[name]
 	switch {
 	case info.IsDir() && s.isMount(info):
 		return syncreport.Failf(syncreport.PathBlocked, "%s/%s is a mount point, and in the way of a file of the source", s.path, name)
-	case info.IsDir(), info.Mode().Type() == fs.ModeSymlink, ours, removal.Delete && removal.Selected(name):
+	case info.IsDir(), ours, removal.Delete && removal.Selected(name):
 		return nil
 	case removal.Delete:
 		return syncreport.Failf(syncreport.PathBlocked, "%s/%s is excluded, but in the way of the source; move it away", s.path, name)
@@ -115,17 +117,22 @@ func (s *Store) extras(wanted []File, removal Removal) (files, dirs []string, er
 		return nil
 	})
 	slices.Sort(files)
-	return files, withoutParentsOf(wanted, dirs), err
+	needed, emptied := parentsOf(maps.Keys(index)), parentsOf(slices.Values(files))
+	spared := func(dir string) bool { return needed[dir] || !emptied[dir] && !removal.selectsDir(dir) }
+	return files, slices.DeleteFunc(dirs, spared), err
 }
 
-func withoutParentsOf(files []File, dirs []string) []string {
+// selectsDir asks in both spellings, as a regular expression can name either.
+func (r Removal) selectsDir(dir string) bool { return r.Selected(dir) && r.Selected(dir+"/") }
+
+func parentsOf(names iter.Seq[string]) map[string]bool {
 	parents := map[string]bool{".": true}
-	for _, f := range files {
-		for dir := path.Dir(f.Path); !parents[dir]; dir = path.Dir(dir) {
+	for name := range names {
+		for dir := path.Dir(name); !parents[dir]; dir = path.Dir(dir) {
 			parents[dir] = true
 		}
 	}
-	return slices.DeleteFunc(dirs, func(dir string) bool { return parents[dir] })
+	return parents
 }
 
 // remove looks again at each path: merging may have put new content there.

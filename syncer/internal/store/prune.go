@@ -27,7 +27,7 @@ func (r Retention) divide(revisions []string, retired map[string]time.Time) (kep
 	return kept, expired
 }
 
-// Prune removes the releases that retention does not keep.
+// Prune removes the releases that retention does not keep, and whatever is staged.
 func (s *Store) Prune(retention Retention) error {
 	if s.ReadOnly || !s.Releases {
 		return nil
@@ -40,6 +40,10 @@ func (s *Store) Prune(retention Retention) error {
 	kept, expired := retention.divide(revisions, s.state.Retired)
 	if len(expired) == 0 {
 		return nil
+	}
+	// On a full disk, making the trash directory needs the room that staging holds.
+	if err := s.clearScratch(); err != nil {
+		return err
 	}
 	if err := s.withdrawAssets(kept, expired); err != nil {
 		return err

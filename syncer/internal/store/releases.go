@@ -2,7 +2,9 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -86,13 +88,27 @@ func (s *Store) makeCurrent(revision string) error {
 			return err
 		}
 	}
-	if revision != s.current {
+	outgoing := s.current
+	if revision != outgoing {
 		if err := s.swap(revision); err != nil {
 			return err
 		}
 		s.current = revision
 	}
-	return s.retireOthers()
+	// New containers mount the release now, so whoever restarts the old ones must hear of a success.
+	if err := s.recordSwap(outgoing); err != nil {
+		s.Warn(fmt.Sprintf("%s is current, but that could not be recorded: %v", revision, err))
+	}
+	return nil
+}
+
+func (s *Store) recordSwap(outgoing string) error {
+	if outgoing != s.current {
+		if err := s.top.fsync("."); err != nil {
+			return err
+		}
+	}
+	return s.retireOthers(outgoing)
 }
 
 func (s *Store) swap(revision string) error {
@@ -101,7 +117,6 @@ func (s *Store) swap(revision string) error {
 		func() error { return ignoreMissing(s.top.root.Remove(next)) },
 		func() error { return s.top.root.Symlink(releaseDir(revision), next) },
 		func() error { return s.renameOverCurrent(next) },
-		func() error { return s.top.fsync(".") },
 	)
 }
 
@@ -111,7 +126,7 @@ func (s *Store) renameOverCurrent(link string) (err error) {
 	for range 5 {
 		s.top.forget()
 		if s.top.isDir(currentLink) {
-			if err := s.top.root.Remove(currentLink); err != nil {
+			if err := s.removeEmptyCurrent(); err != nil {
 				return err
 			}
 		}
@@ -123,16 +138,30 @@ func (s *Store) renameOverCurrent(link string) (err error) {
 	return err
 }
 
-func (s *Store) retireOthers() error {
+// removeEmptyCurrent names no user to run as: that one could not enter the private directory, which is ours by now.
+func (s *Store) removeEmptyCurrent() error {
+	err := s.top.root.Remove(currentLink)
+	if errors.Is(err, syscall.EPERM) {
+		return syncreport.Failf(syncreport.PathBlocked, "UID %d may not remove the directory %s/%s; remove it, or the sticky bit of %[2]s", os.Geteuid(), s.path, currentLink)
+	}
+	return err
+}
+
+func (s *Store) retireOthers(outgoing string) error {
 	revisions, err := s.onDisk()
 	if err != nil {
 		return err
 	}
 	retired, now, changed := map[string]time.Time{}, time.Now().UTC(), false
 	for _, revision := range revisions {
-		if when, ok := s.state.Retired[revision]; ok {
+		switch when, recorded := s.state.Retired[revision]; {
+		case revision == s.current:
+		case revision == outgoing:
+			// Later than one that a killed run has left, which may never have been served.
+			retired[revision], changed = now.Add(time.Nanosecond), true
+		case recorded:
 			retired[revision] = when
-		} else if revision != s.current {
+		default:
 			retired[revision], changed = now, true
 		}
 	}

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/pvkeeper/pvkeeper/internal/syncreport"
+	"github.com/pvkeeper/pvkeeper/syncer/internal/inode"
 )
 
 const (
@@ -96,7 +99,23 @@ func (s *Store) checkLayout() error {
 	if info, err := s.top.lstat(currentLink); err == nil && info.Mode().Type() != fs.ModeSymlink && !s.mayBeEmptyDir(currentLink) {
 		return syncreport.Failf(syncreport.PathBlocked, "%s/%s holds data, and the link to the release must go there; move it away", s.path, currentLink)
 	}
+	if s.private == nil && !s.ReadOnly && s.stickyGuardsCurrent() {
+		return fmt.Errorf("the sticky bit guards the directory %s: %w", currentLink, fs.ErrPermission)
+	}
 	return nil
+}
+
+// stickyGuardsCurrent foresees that only another user can replace the kubelet's
+// directory, while the private one is not yet there to shut that user out.
+func (s *Store) stickyGuardsCurrent() bool {
+	top, errTop := s.top.lstat(".")
+	current, errCurrent := s.top.lstat(currentLink)
+	if errTop != nil || errCurrent != nil || top.Mode()&fs.ModeSticky == 0 || !current.IsDir() {
+		return false
+	}
+	topOwner, _ := inode.Owner(top)
+	currentOwner, _ := inode.Owner(current)
+	return !slices.Contains([]int64{0, topOwner, currentOwner}, int64(os.Geteuid()))
 }
 
 func (s *Store) checkOwner() error {

@@ -38,6 +38,8 @@ type Options struct {
 	Thorough bool
 	// Step is called for each piece of work done.
 	Step func()
+	// Warn is told of what goes wrong once the content is published.
+	Warn func(message string)
 }
 
 // Store is an open directory. Inspect, Stage and their like are safe for concurrent use; publishing is not.
