@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -121,11 +122,11 @@ func (c *recycleCommand) confirm(ctx context.Context, pleas []*plea) error {
 	if c.cancel {
 		return nil
 	}
-	question := ""
+	var question strings.Builder
 	for _, p := range pleas {
-		question += text.Line(fmt.Sprintf("pv/%s holds the data of claim %s", p.Name, p.Claim)) + "\n"
+		fmt.Fprintf(&question, "pv/%s holds the data of claim %s\n", p.Name, text.Line(p.Claim))
 	}
-	return confirm(ctx, c.streams, c.yes, question+"Erase it now, for good?")
+	return confirm(ctx, c.streams, c.yes, question.String()+"Erase it now, for good?")
 }
 
 func (c *recycleCommand) submit(ctx context.Context, pleas []*plea) error {

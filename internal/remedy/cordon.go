@@ -1,8 +1,10 @@
 package remedy
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -87,9 +89,19 @@ func changeNode(ctx context.Context, api client.Client, name string, change func
 			return err
 		}
 		before := node.DeepCopy()
+		if cordonedByAnother(&node) {
+			// Someone lifted our cordon, which leaves the annotation, and has since set their own.
+			delete(node.Annotations, cordonAnnotation)
+		}
 		if change(&node); equality.Semantic.DeepEqual(before, &node) {
 			return nil
 		}
 		return api.Patch(ctx, &node, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}), fieldOwner)
+	})
+}
+
+func cordonedByAnother(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.ManagedFields, func(m metav1.ManagedFieldsEntry) bool {
+		return m.Manager != string(fieldOwner) && m.FieldsV1 != nil && bytes.Contains(m.FieldsV1.GetRawBytes(), []byte(`"f:unschedulable"`))
 	})
 }

@@ -26,6 +26,8 @@ func (p Planner) evict(pod *corev1.Pod) Fix {
 		return fix.refuse("no controller would replace it")
 	case owner.Kind == "DaemonSet" || owner.Kind == "Node" || !p.fitsElsewhere(pod):
 		return fix.refuse("its replacement could run on no other node")
+	case !slices.Contains([]string{"ReplicaSet", "ReplicationController", "StatefulSet"}, owner.Kind):
+		return fix.refuse("%s %s may count an eviction as a failure", owner.Kind, owner.Name)
 	}
 	fix.Change = []string{"evict it from node " + pod.Spec.NodeName}
 	fix.Effect = owner.Kind + " " + owner.Name + " makes a new pod. If that lands on the same node, cordon the node and fix again."

@@ -116,6 +116,7 @@ func TestPlanForAFullNode(t *testing.T) {
 		"a replica":          {"evict it from node new", asIs},
 		"a bare pod":         {"refused: no controller", func(s *setting) { s.Stuck().OwnerReferences = nil }},
 		"a DaemonSet's pod":  {"refused: no other node", func(s *setting) { diagnosetest.Own(s.Stuck(), "DaemonSet", "agent") }},
+		"a Job's pod":        {"refused: as a failure", func(s *setting) { diagnosetest.Own(s.Stuck(), "Job", "migrate") }},
 		"no other node":      {"refused: no other node", func(s *setting) { s.Old().Spec.Unschedulable = true }},
 		"an unscheduled pod": {"refused: on no node", func(s *setting) { s.Unschedule("2 node(s) exceed max volume count") }},
 		"a pod that has run": {"refused: run before", func(s *setting) { s.LoseSandbox() }},

@@ -85,6 +85,7 @@ func TestDoctorLeavesTheNodeAsItWasWhenADetachGoesWrong(t *testing.T) {
 	assert.Contains(t, b.Pvkeeper(append(detachFromNode1, "--timeout", "1s")...).Exits(1).Stderr, "fixing pv/")
 	assert.False(t, b.cordoned("node1"), "after a kill, and a second run whose detach did nothing")
 
+	b.Kubectl("annotate", "node", "node1", "pvkeeper.io/cordoned-for=a-cordon-that-was-lifted-by-hand").OK()
 	b.Kubectl("cordon", "node1").OK()
 	b.until("the detach to end", func() bool { return len(b.attachments()) == 1 })
 	b.disk.Set(disks.Faults{})
