@@ -83,6 +83,8 @@ type chaos struct {
 	settled       sync.WaitGroup
 	scrubs, syncs atomic.Int64
 	over          atomic.Bool
+	// began holds the time at which each subject's current cycle began.
+	began sync.Map
 }
 
 // drive cycles a subject until the faults have stopped and its last cycle has ended.
@@ -94,6 +96,7 @@ func (c *chaos) drive(t *testing.T, done *atomic.Int64, newSubject func() subjec
 	// One subject's failure ends the run while the evidence is fresh.
 	defer c.over.Store(true)
 	for !c.over.Load() && !t.Failed() {
+		c.began.Store(s, time.Now())
 		s.cycle()
 		done.Add(1)
 	}
@@ -119,13 +122,23 @@ func (c *chaos) strike() {
 	}
 }
 
-// awaitCycles lets some work end between faults, so that they cannot keep all of it from ending.
+// awaitCycles lets some work end between faults. It also holds them back for a cycle that has
+// grown old, so that one which runs out of patience has had a long time undisturbed.
 func (c *chaos) awaitCycles(count int64) {
-	goal := c.cycles() + count
+	goal, longAgo := c.cycles()+count, time.Now().Add(-cluster.Patience/6)
 	cluster.Eventually(c.t, "work to go on", func() error {
-		if c.cycles() < goal && !c.over.Load() {
-			return errors.New("no cycle has ended")
+		if !c.over.Load() && (c.cycles() < goal || c.cycleBegunBefore(longAgo)) {
+			return errors.New("cycles do not end")
 		}
 		return nil
 	})
+}
+
+func (c *chaos) cycleBegunBefore(t time.Time) bool {
+	for _, began := range c.began.Range {
+		if began.(time.Time).Before(t) {
+			return true
+		}
+	}
+	return false
 }
