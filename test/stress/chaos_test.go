@@ -28,7 +28,10 @@ func TestChaos(t *testing.T) {
 	}
 	t.Log("seed", seed)
 	w := watchPromises(t)
-	bed.Reinstall(t, "--set", "recycler.replicas=2,sync.replicas=2")
+	// A power cut between a container's creation and its start leaves the pod Pending for ever.
+	// Only the start timeout ends that, and the default of two minutes is most of a wait's patience.
+	bed.Reinstall(t, "--set", "recycler.replicas=2,sync.replicas=2",
+		"--set", "recycler.scrubPods.startTimeout=30s,sync.startTimeout=30s")
 	bystanders := newBystanders(t, w)
 
 	run := &chaos{t: t, random: rand.New(rand.NewPCG(seed, 0)), struck: map[string]int{}}

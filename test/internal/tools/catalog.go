@@ -76,7 +76,7 @@ var catalog = map[string][]tool{
 		{program: "mkfs.ext4", debian: "e2fsprogs"},
 		// NFS runs in a virtual machine.
 		{program: "qemu-system-x86_64", debian: "qemu-system-x86"},
-		{program: "exportfs", debian: "nfs-kernel-server"},
+		{program: "exportfs", debian: "nfs-kernel-server"}, //nolint:misspell // It is the name of a program.
 		{program: "cpio", debian: "cpio"},
 		{program: "depmod", debian: "kmod"},
 	}, forCluster...),
