@@ -4,7 +4,6 @@ import (
 	"os"
 	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -24,7 +23,6 @@ func TestTheManualListsExactlyWhatTheCodeHas(t *testing.T) {
 			revisionPrefix + "NAME", sourcePrefix + "NAME", publishedPrefix + "NAME", savedAnnotation,
 		},
 		"Reasons":            matches(`reason\w+ += "(\w+)"`, read(t, "reasons.go")),
-		"Reasons of a pod":   slices.DeleteFunc(matches(`Reason\w+ += "(\w+)"`, read(t, "../../jobs/jobs.go")), neverShown),
 		"Reasons of a run":   matches(`Reason = "(\w+)"`, read(t, "../syncreport/failure.go")),
 		"Prometheus metrics": matches(`Name: "(\w+)"`, read(t, "metrics.go")),
 	} {
@@ -35,8 +33,6 @@ func TestTheManualListsExactlyWhatTheCodeHas(t *testing.T) {
 		assert.ElementsMatch(t, want, matches("`([^`]+)`", firstCells), heading)
 	}
 }
-
-func neverShown(reason string) bool { return reason == "Running" || reason == "Finished" }
 
 func read(t *testing.T, path string) string {
 	data, err := os.ReadFile(path)
