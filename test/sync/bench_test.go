@@ -58,9 +58,10 @@ func peer(b *testing.B, env []string, program string, args ...string) *exec.Cmd 
 // race is one row of the table.
 type race struct {
 	tools tools
-	// want is what each tool must leave. A warm race starts from the last round's directories.
+	// want is what each tool must leave.
 	want files
-	warm bool
+	// warm, if set, has a directory for each tool that it keeps from round to round.
+	warm map[string]string
 	// change, if set, comes before each round.
 	change func(round int)
 	// flush times a flush after each tool. Ours flushes anyway.
@@ -74,7 +75,7 @@ func (r race) run(b *testing.B) {
 	delete(r.tools, *leaveOut)
 	order, dirs, seconds := slices.Sorted(maps.Keys(r.tools)), map[string]string{}, map[string][]float64{}
 	for _, name := range order {
-		if dirs[name] = newDir(b); r.warm {
+		if dirs[name] = r.warm[name]; r.warm != nil {
 			r.time(b, name, dirs[name])
 		}
 	}
@@ -84,7 +85,7 @@ func (r race) run(b *testing.B) {
 		}
 		for i := range order {
 			name := order[(i+round)%len(order)]
-			if !r.warm {
+			if r.warm == nil {
 				dirs[name] = newDir(b)
 			}
 			took, output := r.time(b, name, dirs[name])
@@ -152,6 +153,7 @@ func storeInMinIO(b *testing.B, site files) s3Storage {
 func BenchmarkSite(b *testing.B) {
 	site := frontend(5000)
 	s, keys := storeInMinIO(b, site), slices.Sorted(maps.Keys(site))
+	warm := map[string]string{ours: newDir(b), "s5cmd": newDir(b), "rclone": newDir(b)}
 	fetched := func(b *testing.B, count int) func(string) {
 		return func(summary string) { require.Contains(b, summary, fmt.Sprintf(" %d fetched", count)) }
 	}
@@ -166,10 +168,10 @@ func BenchmarkSite(b *testing.B) {
 			race{tools: s3Tools(b, s, roundTrip), want: site, check: fetched(b, 5000)}.run(b)
 		})
 		b.Run(fmt.Sprint("unchanged/", roundTrip), func(b *testing.B) {
-			race{tools: s3Tools(b, s, roundTrip), want: site, warm: true, check: fetched(b, 0)}.run(b)
+			race{tools: s3Tools(b, s, roundTrip), want: site, warm: warm, check: fetched(b, 0)}.run(b)
 		})
 		b.Run(fmt.Sprint("1%/", roundTrip), func(b *testing.B) {
-			race{tools: s3Tools(b, s, roundTrip), want: site, warm: true, change: changeOnePercent, check: fetched(b, 50)}.run(b)
+			race{tools: s3Tools(b, s, roundTrip), want: site, warm: warm, change: changeOnePercent, check: fetched(b, 50)}.run(b)
 		})
 	}
 }

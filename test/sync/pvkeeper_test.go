@@ -85,7 +85,7 @@ func report(tb testing.TB, cmd *exec.Cmd) (syncreport.Report, outcome) {
 }
 
 // fail asserts that cmd exits 1 for this reason, with these words in its message.
-func fail(tb testing.TB, cmd *exec.Cmd, reason syncreport.Reason, words ...string) *syncreport.Failure {
+func fail(tb testing.TB, cmd *exec.Cmd, reason syncreport.Reason, words ...string) syncreport.Failure {
 	tb.Helper()
 	r, out := report(tb, cmd)
 	require.Equal(tb, 1, out.code, out.stdout+out.stderr)
@@ -96,7 +96,7 @@ func fail(tb testing.TB, cmd *exec.Cmd, reason syncreport.Reason, words ...strin
 		assert.Contains(tb, out.stderr, word)
 		assert.Contains(tb, r.Failure.Message, word)
 	}
-	return r.Failure
+	return *r.Failure
 }
 
 // newDir is TempDir, but open to every UID and with a short name.
