@@ -142,7 +142,7 @@ spec:
                 description: KeepReleases is how many releases stay on the volume,
                   beside those that a running pod may have mounted.
                 format: int32
-                maximum: 100
+                maximum: 50
                 minimum: 1
                 type: integer
               pod:
@@ -743,6 +743,9 @@ spec:
                 items:
                   description: Release is a revision that was published.
                   properties:
+                    claimUID:
+                      description: ClaimUID is the claim that it was published to.
+                      type: string
                     files:
                       description: Files is how many files it has.
                       format: int64
@@ -872,6 +875,11 @@ spec:
                   stalled:
                     description: Stalled is true when someone must step in.
                     type: boolean
+                  switches:
+                    description: Switches counts the times that the run has started
+                      again as another user.
+                    format: int32
+                    type: integer
                 required:
                 - request
                 type: object
@@ -1014,14 +1022,17 @@ rules:
     resources: [pods]
     verbs: [get, list, watch, create, delete]
   - apiGroups: [""]
-    resources: [persistentvolumeclaims, events]
+    resources: [persistentvolumeclaims]
     verbs: [get, list]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [get, list, watch, patch]
   - apiGroups: [apps]
     resources: [replicasets]
-    verbs: [get, list]
+    verbs: [list]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
@@ -1041,8 +1052,8 @@ rules:
     resources: [nodes, persistentvolumes]
     verbs: [get, list]
   - apiGroups: [storage.k8s.io]
-    resources: [volumeattachments, csinodes, csidrivers, storageclasses]
-    verbs: [get, list]
+    resources: [volumeattachments, csinodes, csidrivers]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -1523,6 +1534,13 @@ spec:
       expression: authorizer.group("").resource("pods").namespace(request.namespace).check("create").allowed()
     - name: source
       expression: object.metadata.?annotations[?"pvkeeper.io/source"].orValue("")
+    - name: annotations
+      expression: "[object, oldObject].map(o, o.metadata.?annotations.orValue({}))"
+    - name: onlyTriggers
+      expression: >-
+        ["labels", "ownerReferences", "finalizers"].all(key, dyn(object.metadata)[?key] == dyn(oldObject.metadata)[?key]) &&
+        variables.annotations.all(side, side.all(key, key.matches("^pvkeeper[.]io/(refresh|source|rollback)$") ||
+          variables.annotations[0][?key] == variables.annotations[1][?key]))
     - name: origin
       expression: object.spec.source.url.find("^[a-z0-9]+://[^/]+")
   validations:
@@ -1534,13 +1552,10 @@ spec:
       expression: >-
         variables.source == "" || (variables.source + "/").startsWith(variables.origin + "/") ||
         oldObject != null && variables.source == oldObject.metadata.?annotations[?"pvkeeper.io/source"].orValue("")
-    # An owner reference would have the garbage collector delete it.
-    - message: changing a ContentSync's labels, owners or finalizers takes the right to create pods, or to delete it
+    # The garbage collector obeys owner references, and GitOps tools obey labels and annotations.
+    - message: changing a ContentSync's metadata, other than to trigger it, takes the right to create pods or to delete it
       reason: Forbidden
-      expression: >-
-        oldObject == null ||
-        ["labels", "ownerReferences", "finalizers"].all(key, dyn(object.metadata)[?key] == dyn(oldObject.metadata)[?key]) ||
-        variables.createsPods || authorizer.requestResource.check("delete").allowed()
+      expression: oldObject == null || variables.onlyTriggers || variables.createsPods || authorizer.requestResource.check("delete").allowed()
     - messageExpression: '"restarting " + variables.targets[0].kind + "/" + variables.targets[0].name + " takes the right to patch it"'
       reason: Forbidden
       expression: >-
