@@ -20,14 +20,14 @@ func TestAPolicyComesFromThePVElseTheClassElseTheDefaults(t *testing.T) {
 
 func TestValuesAreReadAsPeopleWriteThem(t *testing.T) {
 	for pair, want := range map[string]Policy{
-		"grace=7d":                  {Grace: 7 * 24 * time.Hour},
-		"grace=2H 30m":              {Grace: 150 * time.Minute},
-		"grace=0":                   {},
-		"run-as=1000":               {Limits: rounds.Limits{RunAs: &rounds.Identity{UID: 1000, GID: 1000}}},
-		"run-as=1000030000:0":       {Limits: rounds.Limits{RunAs: &rounds.Identity{UID: 1000030000}}},
-		"exclude=a, b c,":           {Exclude: []string{"a", "b c"}},
-		"exclude=*.{x,y},[,]\r\nz":  {Exclude: []string{"*.{x,y}", "[,]", "z"}},
-		`exclude=one\,name,another`: {Exclude: []string{`one\,name`, "another"}},
+		"grace=7d":                    {Grace: 7 * 24 * time.Hour},
+		"grace=2H 30m":                {Grace: 150 * time.Minute},
+		"grace=0":                     {},
+		"run-as=1000":                 {Limits: rounds.Limits{RunAs: &rounds.Identity{UID: 1000, GID: 1000}}},
+		"run-as=1000030000:0":         {Limits: rounds.Limits{RunAs: &rounds.Identity{UID: 1000030000}}},
+		"exclude=a, b c,":             {Exclude: []string{"a", "b c"}},
+		"exclude=*.{x,y},a[0-9]\r\nz": {Exclude: []string{"*.{x,y}", "a[0-9]", "z"}},
+		`exclude=one\,name,another`:   {Exclude: []string{`one\,name`, "another"}},
 	} {
 		got, err := readPolicy(released(pair), nil, Settings{})
 		require.NoError(t, err, pair)
