@@ -46,7 +46,8 @@ func TestStatusAndMetricsShowWhatIsGoingOn(t *testing.T) {
 		assert.Contains(t, s.Pvkeeper("status", "-o", "yaml").OK(), "state: Blocked")
 		s.Pvkeeper("status", "-o", "xml").Exits(2)
 		cluster.Eventually(t, "the watch to show each change", func() error {
-			if out, _ := os.ReadFile(watched); !regexp.MustCompile(`(?s)Scrubbing.*Clean.*Blocked`).Match(out) {
+			// The last two changes can come in one table, which has the problem first.
+			if out, _ := os.ReadFile(watched); !regexp.MustCompile(`(?s)Scrubbing.*(Clean.*Blocked|Blocked.*Clean)`).Match(out) {
 				return fmt.Errorf("it has shown:\n%s", out)
 			}
 			return nil

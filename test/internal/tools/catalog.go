@@ -69,6 +69,7 @@ var (
 var catalog = map[string][]tool{
 	Cluster: forCluster,
 	"test": append([]tool{
+		rclone, // The example of a CI step uploads with it.
 		{program: "sshd", debian: "openssh-server"},
 		{program: "promtool", debian: "prometheus", unpack: true},
 		{program: "prometheus", debian: "prometheus", unpack: true},
