@@ -3,6 +3,7 @@
 package sync_test
 
 import (
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/fsouza/fake-gcs-server/fakestorage"
 	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/stretchr/testify/require"
 
 	"github.com/pvkeeper/pvkeeper/test/internal/servers"
@@ -114,9 +116,19 @@ func (s s3Storage) putEncoded(name, data, encoding string) {
 	s.putWith(name, data, minio.PutObjectOptions{ContentEncoding: encoding, SendContentMd5: true})
 }
 
+var uploads = &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 64}
+
 func (s s3Storage) putWith(name, data string, options minio.PutObjectOptions) {
 	options.DisableContentSha256 = true
-	_, err := s.Client.PutObject(s.t.Context(), bucket, key(s.prefix, name), strings.NewReader(data), int64(len(data)), options)
+	// A client that can send trailers adds a CRC32C unasked, and then no ETag is ever checked.
+	client, err := minio.New(s.Addr, &minio.Options{
+		Creds:           credentials.NewStaticV4(servers.AccessKey, servers.SecretKey, ""),
+		Region:          "us-east-1",
+		Transport:       uploads,
+		TrailingHeaders: options.Checksum.IsSet(),
+	})
+	require.NoError(s.t, err)
+	_, err = client.PutObject(s.t.Context(), bucket, key(s.prefix, name), strings.NewReader(data), int64(len(data)), options)
 	require.NoError(s.t, err)
 }
 
