@@ -104,7 +104,8 @@ func countSyncPods(b *testing.B) func() int {
 		defer lock.Unlock()
 		if pod, ok := obj.(*corev1.Pod); ok {
 			delete(unfinished, pod.UID)
-			if exists && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+			// The phase follows a second after the container has ended.
+			if statuses := pod.Status.ContainerStatuses; exists && (len(statuses) == 0 || statuses[0].State.Terminated == nil) {
 				unfinished[pod.UID] = true
 			}
 		}
