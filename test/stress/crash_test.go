@@ -10,6 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// touch only hurries the binder, which sometimes binds the recycler's claim before it.
+const touch = "PATCH persistentvolumeclaims"
+
 func TestAScrubSurvivesAFaultAtEachWrite(t *testing.T) {
 	w := watchPromises(t)
 	sweep(t, startController(t, "recycler"), 10, func(t *testing.T, index int) subject { return newVolume(t, w, index) },
@@ -46,9 +49,9 @@ func sweep(t *testing.T, c *controller, subjects int, newSubject func(*testing.T
 		for current = range queue {
 			if c.proxy.during(s, current).sprung {
 				sprung.Add(1)
-			} else {
+			} else if current.kind != touch {
 				// How often progress is reported depends on timing, but every kind of write is made.
-				assert.Greater(t, current.nth, 1, "the write never came")
+				assert.Greater(t, current.nth, 1, "the write never came: %s", current)
 			}
 		}
 	})
