@@ -1,6 +1,7 @@
 package install
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -87,4 +88,20 @@ func TestTheChartRefusesBadValuesAndLeavesOutWhatIsOff(t *testing.T) {
 	assert.NotContains(t, render("image.repository=r,sync.enabled=false").OK(), "name: pvkeeper-sync\n")
 	assert.Contains(t, render("image.repository=r,recycler.scrubPods.openShiftSCC=anyuid").OK(), `resourceNames: ["anyuid"]`)
 	assert.Contains(t, render("image.repository=r,metrics.podMonitor.enabled=true").OK(), "kind: PodMonitor")
+}
+
+func TestBothControllersMeetRestricted(t *testing.T) {
+	s := bed.Sandbox(t)
+	// Admission warns of each existing pod that the new level would refuse.
+	warnings := func(namespace string) string {
+		return s.Kubectl("label", "--dry-run=server", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted").Exits(0).Stderr
+	}
+	s.Create(cluster.Pod("as-root", "sleep 1000"))
+	cluster.Eventually(t, "a warning of the pod that runs as root", func() error {
+		if shown := warnings(s.Namespace); !strings.Contains(shown, "as-root") {
+			return fmt.Errorf("it said %q", shown)
+		}
+		return nil
+	})
+	assert.NotRegexp(t, "pvkeeper-(recycler|sync)", warnings(cluster.SystemNamespace))
 }
