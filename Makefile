@@ -5,6 +5,9 @@ export GOFLAGS := -buildvcs=false -trimpath -tags=disable_grpc_modules
 # Programs that the PATH lacks are installed here.
 export PVKEEPER_TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pvkeeper/tools
 export PATH := $(PVKEEPER_TOOLS)/bin:$(PATH):/usr/sbin:/sbin
+# One cache for each checkout: under -trimpath two checkouts share keys, and one would get the other's paths,
+# at which the linter cannot see a nolint comment or that a file is generated.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/.lint-cache
 # Through env, because some makes look for a command in the PATH that they started with.
 RUN := env
 NEED := GOOS= GOARCH= go -C test run ./cmd/tools
