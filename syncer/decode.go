@@ -67,7 +67,7 @@ func (t *transfer) inflate() error {
 	}
 	compressed := t.file
 	defer func() { _ = compressed.Close() }()
-	t.file, t.digest = inflated, newDigest(nil, true)
+	t.file, t.digest = inflated, newDigest(true)
 
 	reader, err := gzip.NewReader(io.NewSectionReader(compressed, 0, t.entry.Size))
 	if err == nil {

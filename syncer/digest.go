@@ -25,18 +25,27 @@ type digest struct {
 	crc  hash.Hash32
 	// Each of these is nil when it is not needed.
 	md5      hash.Hash
-	verifier *verifier
+	verifier verifier
+	want     []byte
 }
 
-func newDigest(checksum *source.Checksum, needContent bool) *digest {
+func newDigest(needContent bool) *digest {
 	d := &digest{crc: store.NewCRC()}
 	if needContent {
 		d.md5 = md5.New()
 	}
-	if checksum != nil {
-		d.verifier = &verifier{Checksum: *checksum, hash: checksum.New()}
-	}
 	return d
+}
+
+// expect sets the checksum to verify, which may be nil.
+func (d *digest) expect(checksum *source.Checksum, read readBack) {
+	switch {
+	case checksum == nil:
+	case checksum.Parts == nil:
+		d.verifier, d.want = wholeVerifier{checksum.New()}, checksum.Want
+	default:
+		d.verifier, d.want = newPartVerifier(*checksum, read), checksum.Want
+	}
 }
 
 func (d *digest) Write(p []byte) (int, error) {
@@ -57,38 +66,23 @@ func (d *digest) content() string { return "md5:" + hex.EncodeToString(d.md5.Sum
 func (d *digest) isGzip() bool { return bytes.Equal(d.head, gzipMagic) }
 
 func (d *digest) verify() error {
-	if d.verifier != nil && !bytes.Equal(d.verifier.sum(), d.verifier.Want) {
+	if d.verifier == nil {
+		return nil
+	}
+	sum, err := d.verifier.sum()
+	if err == nil && !bytes.Equal(sum, d.want) {
 		return errChecksum
 	}
-	return nil
+	return err
 }
 
-// verifier computes a source's checksum. It uses up Parts as it goes.
-type verifier struct {
-	source.Checksum
-	hash     hash.Hash
-	inPart   int64
-	partSums []byte
+// verifier computes a source's checksum.
+type verifier interface {
+	write(p []byte)
+	sum() ([]byte, error)
 }
 
-func (v *verifier) write(p []byte) {
-	for len(v.Parts) > 0 && v.inPart+int64(len(p)) >= v.Parts[0] {
-		rest := v.Parts[0] - v.inPart
-		_, _ = v.hash.Write(p[:rest])
-		v.partSums = v.hash.Sum(v.partSums)
-		v.hash.Reset()
-		v.Parts, v.inPart, p = v.Parts[1:], 0, p[rest:]
-	}
-	v.inPart += int64(len(p))
-	_, _ = v.hash.Write(p)
-}
+type wholeVerifier struct{ hash hash.Hash }
 
-func (v *verifier) sum() []byte {
-	if v.Parts == nil {
-		return v.hash.Sum(nil)
-	}
-	v.write(nil) // An empty last part.
-	outer := v.New()
-	_, _ = outer.Write(v.partSums)
-	return outer.Sum(nil)
-}
+func (v wholeVerifier) write(p []byte)       { _, _ = v.hash.Write(p) }
+func (v wholeVerifier) sum() ([]byte, error) { return v.hash.Sum(nil), nil }

@@ -2,7 +2,10 @@ package syncer
 
 import (
 	"crypto/sha256"
+	"errors"
+	"io"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -22,8 +25,18 @@ func TestAChecksumOfPartsDoesNotDependOnHowTheBytesArrive(t *testing.T) {
 		want := sha256.Sum256(sums)
 		checksum.Want = want[:]
 		verify := func() error {
-			d := newDigest(&checksum, false)
+			var arrived atomic.Int64
+			d := newDigest(false)
+			d.expect(&checksum, func(w io.Writer, span source.Span) error {
+				if span.Offset+span.Length > arrived.Load() {
+					return errors.New("read before it had arrived")
+				}
+				_, err := w.Write(whole[span.Offset:][:span.Length])
+				return err
+			})
+			d.verifier.(*partVerifier).pieceSize = rapid.Int64Range(1, 9).Draw(t, "piece")
 			for piece := range slices.Chunk(whole, rapid.IntRange(1, 9).Draw(t, "size")) {
+				arrived.Add(int64(len(piece)))
 				_, _ = d.Write(piece)
 			}
 			return d.verify()

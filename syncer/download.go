@@ -1,6 +1,7 @@
 package syncer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,10 +62,11 @@ func (t *transfer) fetch(ctx context.Context) (err error) {
 	} else {
 		err = t.fetchSpan(ctx, t.entry.Whole())
 	}
-	if err != nil {
+	if t.digest == nil {
 		return err
 	}
-	return t.digest.verify()
+	// Also after a failure, since it waits for what still reads the file.
+	return cmp.Or(err, t.digest.verify())
 }
 
 // fetchSpan writes a span to its place in the file. A whole file is digested on the way.
@@ -75,7 +77,8 @@ func (t *transfer) fetchSpan(ctx context.Context, span source.Span) error {
 	}
 	defer func() { _ = body.Close() }()
 	if span.Offset == 0 {
-		t.stored, t.digest = stored, newDigest(stored.Checksum, t.entry.Hash == "" || stored.Opaque)
+		t.stored, t.digest = stored, newDigest(t.entry.Hash == "" || stored.Opaque)
+		t.digest.expect(stored.Checksum, t.readBack)
 	}
 	var w io.Writer = io.NewOffsetWriter(t.file, span.Offset)
 	if span == t.entry.Whole() {
@@ -136,11 +139,15 @@ func (t *transfer) fetchInTurn(ctx context.Context, span source.Span, done chan<
 func (t *transfer) digestWhen(ctx context.Context, done <-chan struct{}, span source.Span) error {
 	select {
 	case <-done:
-		_, err := t.store.Copy(t.digest, io.NewSectionReader(t.file, span.Offset, span.Length))
-		return err
+		return t.readBack(t.digest, span)
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+func (t *transfer) readBack(w io.Writer, span source.Span) error {
+	_, err := t.store.Copy(w, io.NewSectionReader(t.file, span.Offset, span.Length))
+	return err
 }
 
 // exactReader fails unless the body has just the listed number of bytes. It gives each error a reason, which sets them apart from the disk's.

@@ -126,7 +126,7 @@ func (r *run) adopt(old store.File, condition store.Condition, e source.Entry) (
 	if condition != store.Unrecorded || old.Size != e.Size || !looksSame {
 		return old, false
 	}
-	d := newDigest(nil, true)
+	d := newDigest(true)
 	if r.store.ReadPublished(e.Path, d) != nil || e.Hash != "" && d.content() != e.Hash {
 		return old, false
 	}
