@@ -55,7 +55,7 @@ func defaultFile() string {
 }
 
 func fromFile(path string, options *credentials.DetectOptions) (*auth.Credentials, error) {
-	data, err := os.ReadFile(path)
+	data, err := source.ReadText(path)
 	if err != nil {
 		return nil, source.BadCredentialsf("reading Google credentials: %v", err)
 	}

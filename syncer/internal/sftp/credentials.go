@@ -1,8 +1,10 @@
 package sftp
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"path/filepath"
@@ -23,7 +25,7 @@ func hostConfig(config source.Config) (*ssh.ClientConfig, error) {
 	if file := config.Credentials.Path(config.Credentials.KnownHosts, "known_hosts"); file != "" {
 		files = []string{file}
 	}
-	known, err := knownhosts.NewDB(files...)
+	known, err := readKnownHosts(files)
 	if err != nil {
 		return nil, syncreport.Failf(syncreport.UntrustedHost, "reading the known hosts: %v", err)
 	}
@@ -35,6 +37,17 @@ func hostConfig(config source.Config) (*ssh.ClientConfig, error) {
 			return explainHostKey(known.HostKeyCallback()(address, remote, key), address, key)
 		},
 	}, nil
+}
+
+// readKnownHosts refuses what ssh cannot read either. The library would take a mark for part of the first host's name.
+func readKnownHosts(files []string) (*knownhosts.HostKeyDB, error) {
+	for _, file := range files {
+		raw, _ := os.ReadFile(file) // The library reports a file that cannot be read.
+		if text, _ := source.ReadText(file); !bytes.Equal(raw, text) {
+			return nil, fmt.Errorf("%s begins with a byte order mark; save it as ASCII, or as UTF-8 without one", file)
+		}
+	}
+	return knownhosts.NewDB(files...)
 }
 
 func explainHostKey(err error, address string, key ssh.PublicKey) error {
@@ -106,7 +119,7 @@ func signers(ctx context.Context, c source.Credentials) ([]ssh.Signer, error) {
 }
 
 func readKey(file string) (ssh.Signer, error) {
-	pem, err := os.ReadFile(file)
+	pem, err := source.ReadText(file)
 	if err != nil {
 		return nil, source.BadCredentialsf("reading the SSH key: %v", err)
 	}

@@ -7,6 +7,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/pvkeeper/pvkeeper/internal/syncreport"
 )
 
@@ -49,11 +52,21 @@ func (c Credentials) Read(flag, key string) ([]byte, error) {
 	if path == "" {
 		return nil, nil
 	}
-	data, err := os.ReadFile(path)
+	data, err := ReadText(path)
 	if err != nil {
 		return nil, BadCredentialsf("%v", err)
 	}
 	return data, nil
+}
+
+// ReadText reads a file that may have been saved on Windows, with a byte order mark or in UTF-16.
+func ReadText(path string) ([]byte, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return text, err
 }
 
 // roots returns the system's CAs and the private one, or nil for the system's alone.
