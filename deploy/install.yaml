@@ -1292,7 +1292,7 @@ spec:
             - "--default=schedule="
             - "--default=exclude="
             - "--default=root-mode="
-            - "--max-concurrent=10"
+            - "--max-concurrent-scrubs=10"
             - "--allow-root=true"
             - "--min-uid=1"
             - "--max-uid=2147483647"

@@ -52,7 +52,7 @@ func newRecyclerCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	shared.register(cmd)
 	f := cmd.Flags()
 	f.StringArrayVar(&defaults, "default", nil, "a default policy as `KEY=VALUE`, such as grace=24h; repeatable")
-	f.IntVar(&opts.MaxConcurrent, "max-concurrent", 10, "how many volumes to scrub at once")
+	f.IntVar(&opts.MaxConcurrent, "max-concurrent-scrubs", 10, "how many volumes to scrub at once")
 	f.BoolVar(&opts.AllowRoot, "allow-root", true, "let UID 0 finish what nobody else can")
 	f.Int64Var(&opts.MinUID, "min-uid", 0, "the lowest UID other than 0 that a scrub pod may have")
 	f.Int64Var(&opts.MaxUID, "max-uid", 0, "the highest UID that a scrub pod may have")

@@ -13,7 +13,7 @@
   (printf "--default=schedule=%s" $defaults.schedule)
   (printf "--default=exclude=%s" $defaults.exclude)
   (printf "--default=root-mode=%s" $defaults.rootMode)
-  (printf "--max-concurrent=%d" (int64 .Values.recycler.maxConcurrentScrubs))
+  (printf "--max-concurrent-scrubs=%d" (int64 .Values.recycler.maxConcurrentScrubs))
   (printf "--allow-root=%t" $pods.allowRoot)
   (printf "--min-uid=%d" (int64 $pods.allowedUIDs.min))
   (printf "--max-uid=%d" (int64 $pods.allowedUIDs.max))
