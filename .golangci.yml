@@ -73,6 +73,7 @@ linters:
             - github.com/pvkeeper/pvkeeper/internal/rounds
             - github.com/pvkeeper/pvkeeper/internal/schedule
             - &text github.com/pvkeeper/pvkeeper/internal/text
+            - &slots github.com/pvkeeper/pvkeeper/internal/slots
             - &workerpod github.com/pvkeeper/pvkeeper/internal/workerpod
         recycle:
           files: ["${base-path}/internal/recycle/**"]
@@ -94,6 +95,7 @@ linters:
             - github.com/pvkeeper/pvkeeper/jobs
             - github.com/pvkeeper/pvkeeper/syncer
             - github.com/pvkeeper/pvkeeper/internal/schedule
+            - *slots
             - &syncreport github.com/pvkeeper/pvkeeper/internal/syncreport
             - *text
             - *workerpod
@@ -130,7 +132,7 @@ linters:
             - {pkg: sigs.k8s.io/controller-runtime/pkg/client, desc: a sync knows no Kubernetes client}
           allow: [github.com/pvkeeper/pvkeeper/syncer, *syncreport, *text]
         leaves:
-          files: ["${base-path}/internal/{schedule,syncreport,text,workerpod}/**", "!$test"]
+          files: ["${base-path}/internal/{schedule,slots,syncreport,text,workerpod}/**", "!$test"]
           list-mode: lax
           deny: [*ours]
           allow: [*text]

@@ -55,7 +55,7 @@ const (
 // Result is the outcome of a step.
 type Result struct {
 	State State
-	// Reason is a constant below, or one of the causes that `pvkeeper doctor` names.
+	// Reason is one word: a reason of docs/architecture.md, or a cause that `pvkeeper doctor` names.
 	Reason string
 	// Message is safe to print.
 	Message    string
@@ -66,21 +66,24 @@ type Result struct {
 	Pod *corev1.Pod
 }
 
-// The reasons that are not causes of a stuck volume.
+// The reasons that a caller may act on.
 const (
-	ReasonStarting         = "Starting"
-	ReasonRunning          = "Running"
-	ReasonFinished         = "Finished"
-	ReasonVolumeInUse      = "VolumeInUse"
-	ReasonDetaching        = "Detaching"
-	ReasonYielded          = "Yielded"
-	ReasonPodStopping      = "PodStopping"
-	ReasonPodLost          = "PodLost"
-	ReasonPodRefused       = "PodRefused"
-	ReasonNameTaken        = "NameTaken"
-	ReasonReadOnlyVolume   = "ReadOnlyVolume"
-	ReasonUnschedulable    = "Unschedulable"
-	ReasonNodePressure     = "NodePressure"
-	ReasonContainerFailing = "ContainerFailing"
-	ReasonStartTimeout     = "StartTimeout"
+	ReasonStarting     = "Starting"
+	ReasonRunning      = "Running"
+	ReasonPodStopping  = "PodStopping"
+	ReasonPodRefused   = "PodRefused"
+	ReasonNodePressure = "NodePressure"
+)
+
+const (
+	reasonFinished         = "Finished"
+	reasonVolumeInUse      = "VolumeInUse"
+	reasonDetaching        = "Detaching"
+	reasonYielded          = "Yielded"
+	reasonPodLost          = "PodLost"
+	reasonNameTaken        = "NameTaken"
+	reasonReadOnlyVolume   = "ReadOnlyVolume"
+	reasonUnschedulable    = "Unschedulable"
+	reasonContainerFailing = "ContainerFailing"
+	reasonStartTimeout     = "StartTimeout"
 )

@@ -60,7 +60,7 @@ func (v volume) unusable() (why trouble, ok bool) {
 	case v.claim.DeletionTimestamp != nil:
 		return trouble{string(diagnose.VolumeDeleting), "claim " + v.name + " is being deleted, so no new pod can mount it"}, true
 	case v.pv != nil && isReadOnly(v.pv):
-		return trouble{ReasonReadOnlyVolume, "pv/" + v.pv.Name + " mounts read-only, by its source, mount options or access modes, and pvkeeper has to write to it"}, true
+		return trouble{reasonReadOnlyVolume, "pv/" + v.pv.Name + " mounts read-only, by its source, mount options or access modes, and pvkeeper has to write to it"}, true
 	case len(v.holders.Pods) > 0 && slices.Contains(v.claim.Spec.AccessModes, corev1.ReadWriteOncePod):
 		return trouble{string(diagnose.ReadWriteOncePodTaken), "claim " + v.name + " is ReadWriteOncePod, and " + describe(v.holders.Pods[0]) +
 			" has it; with ReadWriteOnce, a second pod can run beside that one"}, true
@@ -75,10 +75,7 @@ func isReadOnly(pv *corev1.PersistentVolume) bool {
 	return slices.Contains(pv.Spec.MountOptions, "ro") || nfs != nil && nfs.ReadOnly || csi != nil && (csi.ReadOnly || readersOnly)
 }
 
-// oneNode reads the PV's access modes, as the attach/detach controller does.
-func (v volume) oneNode() bool {
-	return v.pv != nil && !slices.Contains(v.pv.Spec.AccessModes, corev1.ReadWriteMany) && !slices.Contains(v.pv.Spec.AccessModes, corev1.ReadOnlyMany)
-}
+func (v volume) oneNode() bool { return v.pv != nil && diagnose.OneNodeOnly(v.pv.Spec.AccessModes) }
 
 // place sends the pod where the volume can attach, or reports that there is no such node yet.
 func (v volume) place(pod *corev1.Pod, failedOn []string) bool {

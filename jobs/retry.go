@@ -9,6 +9,7 @@ import (
 
 	"github.com/pvkeeper/pvkeeper/internal/diagnose"
 	"github.com/pvkeeper/pvkeeper/internal/text"
+	"github.com/pvkeeper/pvkeeper/internal/workerpod"
 )
 
 const (
@@ -43,7 +44,7 @@ var (
 
 // fail gives up the current attempt.
 func (cp Checkpoint) fail(t trouble, b backoff, now time.Time) Result {
-	pause := min(b.first<<min(cp.Attempt, 16), b.longest)
+	pause := workerpod.Pause(b.first, b.longest, cp.Attempt)
 	cp = cp.note(t)
 	cp.PodUID, cp.NotBefore = "", now.Add(wait.Jitter(pause, 0.2)).UTC().Truncate(time.Millisecond)
 	cp.Stalled = cp.Attempt >= b.patience
@@ -84,7 +85,7 @@ func (cp Checkpoint) resting(now time.Time) Result {
 
 // starting keeps a cause on show until an attempt gets past it. A refusal is past once the pod exists.
 func (cp Checkpoint) starting(pod *corev1.Pod) Result {
-	if cp.Reason == ReasonPodRefused || cp.Reason == ReasonReadOnlyVolume || cp.Reason == string(diagnose.ClaimMissing) {
+	if cp.Reason == ReasonPodRefused || cp.Reason == reasonReadOnlyVolume || cp.Reason == string(diagnose.ClaimMissing) {
 		cp = Checkpoint{PodUID: cp.PodUID, Avoid: cp.Avoid}
 	}
 	if cp.Stalled {
@@ -101,7 +102,7 @@ func (cp Checkpoint) held(h diagnose.Holders) Result {
 		result.RetryAfter = 3 * poll
 		return result
 	case len(h.Pods) > 0 || len(h.Unchecked) > 0:
-		return cp.say(Waiting, trouble{ReasonVolumeInUse, h.String()})
+		return cp.say(Waiting, trouble{reasonVolumeInUse, h.String()})
 	}
-	return cp.say(Waiting, trouble{ReasonDetaching, h.String()})
+	return cp.say(Waiting, trouble{reasonDetaching, h.String()})
 }

@@ -36,7 +36,7 @@ func (r *Runner) Step(ctx context.Context, job Job, cp Checkpoint) (Result, erro
 	case pod != nil && pod.UID == cp.PodUID:
 		return r.watch(ctx, job, pod, cp)
 	case cp.PodUID != "":
-		return cp.fail(trouble{ReasonPodLost, "the pod was deleted before it had finished"}, lost, r.now()), nil
+		return cp.fail(trouble{reasonPodLost, "the pod was deleted before it had finished"}, lost, r.now()), nil
 	case pod != nil:
 		return r.clear(ctx, job, pod, cp)
 	case r.now().Before(cp.NotBefore):
@@ -99,7 +99,7 @@ func (r *Runner) start(ctx context.Context, job Job, cp Checkpoint) (Result, err
 // clear removes a pod that an earlier attempt, an earlier job or a lost checkpoint left.
 func (r *Runner) clear(ctx context.Context, job Job, pod *corev1.Pod, cp Checkpoint) (Result, error) {
 	if isStranger(job, pod) {
-		return cp.say(Stalled, trouble{ReasonNameTaken, describe(pod) + " is not pvkeeper's, and has the name that it needs; delete that pod"}), nil
+		return cp.say(Stalled, trouble{reasonNameTaken, describe(pod) + " is not pvkeeper's, and has the name that it needs; delete that pod"}), nil
 	}
 	result := cp.say(Waiting, trouble{ReasonPodStopping, "waiting for the previous " + describe(pod) + " to go"})
 	if r.now().Before(cp.NotBefore) {

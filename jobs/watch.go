@@ -36,10 +36,10 @@ func (s sighting) judge(cp Checkpoint) Result {
 	}
 	switch {
 	case hasEnded(s.pod):
-		return Result{State: Finished, Reason: ReasonFinished, Message: describe(s.pod) + " has finished", Checkpoint: cp, Pod: s.pod}
+		return Result{State: Finished, Reason: reasonFinished, Message: describe(s.pod) + " has finished", Checkpoint: cp, Pod: s.pod}
 	case s.rival != nil:
 		cp = Checkpoint{NotBefore: s.now.Add(poll).UTC().Truncate(time.Millisecond)}
-		return cp.note(trouble{ReasonYielded, describe(s.rival) + " needs the volume on node " + s.rival.Spec.NodeName}).resting(s.now)
+		return cp.note(trouble{reasonYielded, describe(s.rival) + " needs the volume on node " + s.rival.Spec.NodeName}).resting(s.now)
 	case hasStarted(s.pod):
 		// Work has no deadline here: the worker ends itself when it stops making progress.
 		result := cp.say(Running, trouble{ReasonRunning, describe(s.pod) + " is running on node " + s.pod.Spec.NodeName})
@@ -92,7 +92,7 @@ func (s sighting) judgeStart(cp Checkpoint) Result {
 // It runs from the sandbox once there is one, since the ownership walk before that has no limit.
 func (s sighting) deadline(cp Checkpoint) time.Duration {
 	excused := max(cp.ResumedAt.Sub(s.pod.CreationTimestamp.Time), 0)
-	if c := condition(s.pod, corev1.PodReadyToStartContainers); c.Status == corev1.ConditionTrue {
+	if c := diagnose.Condition(s.pod, corev1.PodReadyToStartContainers); c.Status == corev1.ConditionTrue {
 		excused = max(excused, c.LastTransitionTime.Sub(s.pod.CreationTimestamp.Time))
 	}
 	return excused + s.timeout*time.Duration(1+min(cp.Attempt, 4))
@@ -109,34 +109,34 @@ func (cp Checkpoint) suffer(t trouble) Result {
 
 // hindrance is what the pod's own status says of why it has not started.
 func hindrance(pod *corev1.Pod) (why trouble, known bool) {
-	if c := condition(pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse {
-		return trouble{ReasonUnschedulable, describe(pod) + " fits no node: " + c.Message}, true
+	if c := diagnose.Condition(pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse {
+		return trouble{reasonUnschedulable, describe(pod) + " fits no node: " + c.Message}, true
 	}
 	for _, status := range containers(pod) {
 		if w := status.State.Waiting; w != nil && w.Message != "" {
-			return trouble{ReasonContainerFailing, fmt.Sprintf("%s cannot start: %s: %s", describe(pod), w.Reason, w.Message)}, true
+			return trouble{reasonContainerFailing, fmt.Sprintf("%s cannot start: %s: %s", describe(pod), w.Reason, w.Message)}, true
 		}
 	}
-	return trouble{ReasonStartTimeout, describe(pod) + " did not start in time; see its events"}, false
+	return trouble{reasonStartTimeout, describe(pod) + " did not start in time; see its events"}, false
 }
 
 // interruption finds a pod that was ended from outside, so that its outcome says nothing of the job.
 func interruption(pod *corev1.Pod) (why trouble, ok bool) {
 	failed := pod.Status.Phase == corev1.PodFailed
-	switch disruption := condition(pod, corev1.DisruptionTarget); {
+	switch disruption := diagnose.Condition(pod, corev1.DisruptionTarget); {
 	case pod.DeletionTimestamp != nil:
-		return trouble{ReasonPodLost, describe(pod) + " was deleted before it had finished"}, true
+		return trouble{reasonPodLost, describe(pod) + " was deleted before it had finished"}, true
 	case failed && pod.Status.Reason == "Evicted" && strings.Contains(pod.Status.Message, "Pressure"):
 		return trouble{ReasonNodePressure, describe(pod) + ": " + pod.Status.Message}, true
 	case failed && pod.Status.Reason != "":
-		return trouble{ReasonPodLost, describe(pod) + ": " + pod.Status.Reason + ": " + pod.Status.Message}, true
+		return trouble{reasonPodLost, describe(pod) + ": " + pod.Status.Reason + ": " + pod.Status.Message}, true
 	case failed && disruption.Status == corev1.ConditionTrue:
-		return trouble{ReasonPodLost, describe(pod) + ": " + disruption.Message}, true
+		return trouble{reasonPodLost, describe(pod) + ": " + disruption.Message}, true
 	}
 	for _, status := range containers(pod) {
 		// A worker that fails by itself leaves a report, and an exit code below those of signals.
 		if t := status.State.Terminated; t != nil && t.ExitCode != 0 && (t.Message == "" || t.ExitCode >= 128) {
-			return trouble{ReasonPodLost, strings.TrimSpace(fmt.Sprintf("%s ended with code %d (%s) and no report. %s", describe(pod), t.ExitCode, t.Reason, t.Message))}, true
+			return trouble{reasonPodLost, strings.TrimSpace(fmt.Sprintf("%s ended with code %d (%s) and no report. %s", describe(pod), t.ExitCode, t.Reason, t.Message))}, true
 		}
 	}
 	return trouble{}, false
@@ -144,7 +144,7 @@ func interruption(pod *corev1.Pod) (why trouble, ok bool) {
 
 // hasEnded does not wait for the phase, which follows the containers by the second that the sandbox takes to stop.
 func hasEnded(pod *corev1.Pod) bool {
-	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if diagnose.Finished(pod) {
 		return true
 	}
 	statuses := pod.Status.ContainerStatuses
@@ -167,13 +167,4 @@ func hasStarted(pod *corev1.Pod) bool {
 
 func containers(pod *corev1.Pod) []corev1.ContainerStatus {
 	return slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
-}
-
-func condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	for _, c := range pod.Status.Conditions {
-		if c.Type == kind {
-			return c
-		}
-	}
-	return corev1.PodCondition{}
 }

@@ -133,7 +133,7 @@ func (s *step) restoreClaimRef() {
 
 func (s *step) takeSlot() bool {
 	s.busy = true
-	return s.slots.acquire(s.PV.Name)
+	return s.slots.Acquire(request(s.PV.Name))
 }
 
 func (s *step) queued() recycle.Decision {

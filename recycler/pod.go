@@ -52,8 +52,7 @@ func (o Options) equip(spec *corev1.PodSpec, v *recycle.Volume) {
 }
 
 func (o Options) container(i int, as rounds.Identity, args []string, block bool) corev1.Container {
-	c := workerpod.Container(fmt.Sprintf("%s%d-uid-%d", passPrefix, i+1, as.UID), workerpod.Image{Name: o.Image, PullPolicy: o.PullPolicy})
-	c.Args = args // Escaped already.
+	c := workerpod.Container(fmt.Sprintf("%s%d-uid-%d", passPrefix, i+1, as.UID), workerpod.Image{Name: o.Image, PullPolicy: o.PullPolicy}, args...)
 	c.Resources = o.Pods.Resources
 	workerpod.RunAs(&c, as.UID, as.GID)
 	if as.UID == 0 {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/pvkeeper/pvkeeper/internal/recycle"
+	"github.com/pvkeeper/pvkeeper/internal/slots"
 	"github.com/pvkeeper/pvkeeper/internal/text"
 	"github.com/pvkeeper/pvkeeper/jobs"
 )
@@ -29,19 +30,16 @@ type reconciler struct {
 	observer recycle.Observer
 	jobs     *jobs.Runner
 	events   events.EventRecorder
-	slots    *slots
+	slots    *slots.Slots
 	now      func() time.Time
 }
 
 // Reconcile takes one step with a volume, and stores the outcome in one
 // conditional write. If that write is lost, the step is safe to take again.
 func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	if err := r.slots.seed(func() ([]string, error) { return r.scrubbing(ctx) }); err != nil {
-		return reconcile.Result{}, err
-	}
 	pv, claim, err := r.fetch(ctx, req.Name)
 	if apierrors.IsNotFound(err) {
-		r.slots.release(req.Name)
+		r.slots.Release(req)
 		return reconcile.Result{}, nil
 	}
 	if err != nil {
@@ -66,7 +64,7 @@ func (r *reconciler) advance(ctx context.Context, pv *corev1.PersistentVolume, c
 		return 0, err
 	}
 	if !s.busy {
-		r.slots.release(pv.Name)
+		r.slots.Release(request(pv.Name))
 	}
 	v.Mark(decision)
 	if equality.Semantic.DeepEqual(before, pv) {
@@ -102,21 +100,6 @@ func (r *reconciler) read(ctx context.Context, from client.Reader, name string) 
 		return pv, nil, client.IgnoreNotFound(err)
 	}
 	return pv, claim, nil
-}
-
-// scrubbing names the volumes for which an earlier leader left a pod running.
-func (r *reconciler) scrubbing(ctx context.Context) ([]string, error) {
-	var pods corev1.PodList
-	if err := r.client.List(ctx, &pods, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, err
-	}
-	var names []string
-	for i := range pods.Items {
-		for _, owner := range pods.Items[i].OwnerReferences {
-			names = append(names, owner.Name)
-		}
-	}
-	return names, nil
 }
 
 // announce tells of a stored change in events, logs and metrics.

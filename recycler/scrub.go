@@ -55,8 +55,7 @@ func failure(blocked *rounds.Blocked, v *recycle.Volume, now time.Time) *recycle
 	p := v.Record.Progress
 	f := &recycle.Failure{Reason: blocked.Reason, Message: blocked.Message(v.PV.Name, v.Policy.Exclude...), Terms: p.Terms}
 	if blocked.Retry {
-		// From 15 seconds to about an hour.
-		f.RetryAt = now.Add(15 * time.Second << min(p.Failures-1, 8)).Truncate(time.Second)
+		f.RetryAt = now.Add(workerpod.Pause(15*time.Second, time.Hour, p.Failures-1)).Truncate(time.Second)
 	}
 	return f
 }

@@ -37,7 +37,7 @@ func TestEveryNodeIsScrubbedUnderTheFinalTerms(t *testing.T) {
 
 func TestAScrubBecomesCriticalOnlyOnceANodeUnderPressureHasRefusedIt(t *testing.T) {
 	opts := Options{Pods: PodOptions{PriorityClassName: "low", PressurePriorityClassName: "critical"}}
-	for reason, want := range map[string]string{"": "low", jobs.ReasonPodLost: "low", jobs.ReasonNodePressure: "critical"} {
+	for reason, want := range map[string]string{"": "low", jobs.ReasonPodRefused: "low", jobs.ReasonNodePressure: "critical"} {
 		var spec corev1.PodSpec
 		opts.schedule(&spec, &recycle.Record{Progress: &recycle.Progress{}, Borrow: &recycle.Borrow{Job: jobs.Checkpoint{Reason: reason}}})
 		assert.Equal(t, want, spec.PriorityClassName)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/pvkeeper/pvkeeper/internal/recycle"
 	"github.com/pvkeeper/pvkeeper/internal/rounds"
+	"github.com/pvkeeper/pvkeeper/internal/slots"
 	"github.com/pvkeeper/pvkeeper/internal/workerpod"
 	"github.com/pvkeeper/pvkeeper/jobs"
 )
@@ -87,8 +88,8 @@ func Setup(ctx context.Context, mgr manager.Manager, opts Options) error {
 		live:     mgr.GetAPIReader(),
 		observer: recycle.Observer{Settings: settings, Live: mgr.GetAPIReader(), Cache: mgr.GetCache()},
 		jobs:     &jobs.Runner{Writer: mgr.GetClient(), Live: mgr.GetAPIReader(), StartTimeout: opts.StartTimeout},
-		events:   mgr.GetEventRecorder("pvkeeper-recycler"),
-		slots:    &slots{limit: opts.MaxConcurrent},
+		events:   mgr.GetEventRecorder("pvkeeper.io/recycler"),
+		slots:    slots.New(opts.MaxConcurrent),
 		now:      time.Now,
 	}
 	if err := mgr.Add(&poolCollector{cache: mgr.GetCache()}); err != nil {

@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/pvkeeper/pvkeeper/internal/recycle"
 )
@@ -31,10 +30,7 @@ func (r *reconciler) watch(mgr manager.Manager) error {
 		Watches(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(volumeOfClaim), builder.WithPredicates(claimMoved)).
 		Watches(&storagev1.StorageClass{}, handler.EnqueueRequestsFromMapFunc(r.volumesOfClass)).
 		Watches(&corev1.PersistentVolume{}, handler.Funcs{CreateFunc: r.recheckScrubs}).
-		WatchesRawSource(source.Func(func(_ context.Context, q queue) error {
-			r.slots.wake = func(name string) { q.Add(request(name)) }
-			return nil
-		})).
+		WatchesRawSource(r.slots.Source(r.scrubbing)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 8,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](20*time.Millisecond, 30*time.Second),
@@ -74,7 +70,20 @@ func (r *reconciler) volumesOfClass(ctx context.Context, class client.Object) []
 
 // recheckScrubs stops a running scrub promptly if a new PV shares its storage.
 func (r *reconciler) recheckScrubs(_ context.Context, _ event.CreateEvent, q queue) {
-	for _, name := range r.slots.holders() {
-		q.Add(request(name))
+	for _, volume := range r.slots.Holders() {
+		q.Add(volume)
 	}
+}
+
+// scrubbing returns the volumes that have a pod.
+func (r *reconciler) scrubbing(ctx context.Context) ([]reconcile.Request, error) {
+	var pods corev1.PodList
+	err := r.client.List(ctx, &pods, client.UnsafeDisableDeepCopy)
+	var volumes []reconcile.Request
+	for i := range pods.Items {
+		for _, owner := range pods.Items[i].OwnerReferences {
+			volumes = append(volumes, request(owner.Name))
+		}
+	}
+	return volumes, err
 }

@@ -28,10 +28,7 @@ func newControllerCommand(streams genericiooptions.IOStreams) *cobra.Command {
 		Args: usageArgs(cobra.NoArgs),
 		RunE: func(*cobra.Command, []string) error { return usagef("name a controller: recycler or sync") },
 	}
-	cmd.AddCommand(
-		newRecyclerCommand(streams),
-	)
-	cmd.AddCommand(newSyncControllerCommand(streams))
+	cmd.AddCommand(newRecyclerCommand(streams), newSyncControllerCommand(streams))
 	return cmd
 }
 

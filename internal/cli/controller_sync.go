@@ -30,7 +30,7 @@ func newSyncControllerCommand(streams genericiooptions.IOStreams) *cobra.Command
 			return flags.run(cmd.Context(), streams.ErrOut, controllerSetup{
 				name:  "sync",
 				cache: func(string) cache.Options { return options.CacheOptions() },
-				add:   func(mgr manager.Manager, _ string) error { return contentsync.Add(cmd.Context(), mgr, options) },
+				add:   func(mgr manager.Manager, _ string) error { return contentsync.Setup(cmd.Context(), mgr, options) },
 			})
 		},
 	}

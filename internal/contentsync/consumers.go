@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pvkeeper/pvkeeper/internal/diagnose"
 )
 
 const (
@@ -44,7 +46,7 @@ func (p *pass) oldestConsumer(ctx context.Context) (*metav1.Time, error) {
 // pinsRelease reports that pod may have one release mounted: the kubelet follows the link
 // in a subPath whenever it starts a container. A pod that mounts the root follows it itself.
 func pinsRelease(pod *corev1.Pod, claim string) bool {
-	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if diagnose.Finished(pod) {
 		return false
 	}
 	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/pvkeeper/pvkeeper/internal/slots"
 	"github.com/pvkeeper/pvkeeper/syncer/api/v1alpha1"
 )
 
@@ -33,13 +34,16 @@ var (
 	states = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "pvkeeper_sync_state", Help: "1 for each ContentSync, with its true condition and that condition's reason.",
 	}, []string{"namespace", "name", "state", "reason"})
-	activePods = factory.NewGauge(prometheus.GaugeOpts{
-		Name: "pvkeeper_sync_pods", Help: "Sync pods that are starting or working.",
-	})
-	queuedRuns = factory.NewGauge(prometheus.GaugeOpts{
-		Name: "pvkeeper_sync_queued", Help: "Runs that wait because of the cap on sync pods.",
-	})
 )
+
+func measureSlots(s *slots.Slots) {
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "pvkeeper_sync_pods", Help: "Sync pods that are starting or working.",
+	}, func() float64 { return float64(len(s.Holders())) })
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "pvkeeper_sync_queued", Help: "Runs that wait because of the cap on sync pods.",
+	}, func() float64 { return float64(s.Waiting()) })
+}
 
 // measureState is called on every pass, so that a new leader knows the gauges too.
 func measureState(sync *v1alpha1.ContentSync, before, after summary) {

@@ -112,7 +112,7 @@ func recordFailure(sync *v1alpha1.ContentSync, request v1alpha1.Request, cause *
 }
 
 func backOff(now time.Time, count int32, first, longest time.Duration) *metav1.Time {
-	return new(metav1.NewTime(now.Add(min(first<<min(count-1, 16), longest))))
+	return new(metav1.NewTime(now.Add(workerpod.Pause(first, longest, int(count)-1))))
 }
 
 // recordRelease cannot go by report.Changed alone, since a pod whose report was lost may have made the change.

@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/pvkeeper/pvkeeper/internal/workerpod"
@@ -68,25 +67,4 @@ func TestPinsRelease(t *testing.T) {
 	assert.False(t, pinsRelease(mounting("site", corev1.VolumeMount{}, corev1.PodRunning), "site"))
 	assert.False(t, pinsRelease(mounting("site", current, corev1.PodSucceeded), "site"))
 	assert.False(t, pinsRelease(mounting("other", current, corev1.PodRunning), "site"))
-}
-
-func TestSlotsGoToWaitersInOrder(t *testing.T) {
-	key := func(name string) types.NamespacedName { return types.NamespacedName{Name: name} }
-	var woken []string
-	s := newSlots(1)
-	s.wake = func(key types.NamespacedName) { woken = append(woken, key.Name) }
-
-	s.hold(key("a"))
-	s.hold(key("b"))
-	for _, name := range []string{"c", "d", "e", "c"} {
-		assert.False(t, s.acquire(key(name)))
-	}
-	s.release(key("a"))
-	assert.Empty(t, woken, "an earlier leader left more pods than the limit")
-	s.release(key("d"))
-	s.release(key("b"))
-	assert.False(t, s.acquire(key("newcomer")))
-	assert.True(t, s.acquire(key("c")))
-	s.release(key("c"))
-	assert.Equal(t, []string{"c", "e"}, woken)
 }

@@ -14,12 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/pvkeeper/pvkeeper/internal/slots"
 	"github.com/pvkeeper/pvkeeper/internal/text"
 	"github.com/pvkeeper/pvkeeper/internal/workerpod"
 	"github.com/pvkeeper/pvkeeper/jobs"
@@ -42,7 +42,7 @@ type reconciler struct {
 	cache  client.Reader
 	events events.EventRecorder
 	runner *jobs.Runner
-	slots  *slots
+	slots  *slots.Slots
 	image  workerpod.Image
 	clock  func() time.Time
 }
@@ -63,7 +63,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	sync := &v1alpha1.ContentSync{}
 	if err := r.live.Get(ctx, request.NamespacedName, sync); err != nil || sync.DeletionTimestamp != nil {
 		// The garbage collector takes the pod. The content and the workloads stay.
-		r.slots.release(request.NamespacedName)
+		r.slots.Release(request)
 		if client.IgnoreNotFound(err) == nil {
 			forgetMetrics(request.NamespacedName)
 		}
@@ -110,7 +110,7 @@ func (p *pass) save(ctx context.Context, stored *v1alpha1.ContentSyncStatus) err
 			return client.IgnoreNotFound(err)
 		}
 		var latest v1alpha1.ContentSync
-		if p.live.Get(ctx, p.key(), &latest) != nil || latest.UID != update.UID || !equality.Semantic.DeepEqual(stored, &latest.Status) {
+		if p.live.Get(ctx, client.ObjectKeyFromObject(p.sync), &latest) != nil || latest.UID != update.UID || !equality.Semantic.DeepEqual(stored, &latest.Status) {
 			return err
 		}
 		update.ResourceVersion = latest.ResourceVersion
@@ -119,7 +119,7 @@ func (p *pass) save(ctx context.Context, stored *v1alpha1.ContentSyncStatus) err
 
 // refuseNewer patches the conditions alone, since an update would drop the fields that this version does not know.
 func (p *pass) refuseNewer(ctx context.Context) error {
-	p.slots.release(p.key())
+	p.slots.Release(p.key())
 	before := p.sync.DeepCopy()
 	setConditions(p.sync, unready(stall(reasonNewerVersion,
 		"this status has version %d and this controller reads version %d, so it does nothing; upgrade pvkeeper again", p.sync.Status.Version, statusVersion)), p.now)
@@ -160,7 +160,9 @@ func (p *pass) announce(ctx context.Context, what progress) {
 	log.FromContext(ctx).Info(what.Message, "reason", what.Reason, "stalled", what.Stalled)
 }
 
-func (p *pass) key() types.NamespacedName { return client.ObjectKeyFromObject(p.sync) }
+func (p *pass) key() reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKeyFromObject(p.sync)}
+}
 
 func (p *pass) wakeAt(t time.Time) { p.wake = earliest(p.wake, t) }
 

@@ -23,7 +23,7 @@ func (p *pass) advanceRun(ctx context.Context) error {
 	case run != nil:
 		return p.step(ctx)
 	}
-	p.slots.release(p.key())
+	p.slots.Release(p.key())
 	p.wakeAt(p.plan.nextRun(p.sync))
 	return p.removePod(ctx)
 }
@@ -53,18 +53,18 @@ func (p *pass) begin(ctx context.Context) error {
 func (p *pass) step(ctx context.Context) error {
 	run := p.sync.Status.Run
 	checkpoint := checkpointOf(run)
-	if checkpoint.PodUID == "" && !p.slots.acquire(p.key()) {
+	if checkpoint.PodUID == "" && !p.slots.Acquire(p.key()) {
 		if run.Checkpoint == "" {
-			run.Progress = note(reasonQueued, "waiting for a turn: at most %d sync pods run at once", p.slots.limit)
+			run.Progress = note(reasonQueued, "waiting for a turn: at most %d sync pods run at once", p.slots.Limit())
 		}
 		p.wakeIn(quietWait)
 		return nil
 	}
 	result, err := p.runner.Step(ctx, jobs.Job{Pod: podFor(p.sync, p.image), Claim: p.sync.Spec.ClaimName}, checkpoint)
 	if active(result) || err != nil && checkpoint.PodUID != "" {
-		p.slots.hold(p.key())
+		p.slots.Hold(p.key())
 	} else {
-		p.slots.release(p.key())
+		p.slots.Release(p.key())
 	}
 	switch {
 	case err != nil:

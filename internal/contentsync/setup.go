@@ -22,8 +22,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/pvkeeper/pvkeeper/internal/slots"
 	"github.com/pvkeeper/pvkeeper/internal/workerpod"
 	"github.com/pvkeeper/pvkeeper/jobs"
 	"github.com/pvkeeper/pvkeeper/syncer/api/v1alpha1"
@@ -74,20 +74,21 @@ func trim(item any) (any, error) {
 	return item, nil
 }
 
-// Add sets the controller up on a manager that was made with CacheOptions.
-func Add(ctx context.Context, mgr manager.Manager, o Options) error {
+// Setup adds the controller to a manager that was made with CacheOptions.
+func Setup(ctx context.Context, mgr manager.Manager, o Options) error {
 	r := &reconciler{
 		api: mgr.GetClient(), live: mgr.GetAPIReader(), cache: mgr.GetCache(), events: mgr.GetEventRecorder("pvkeeper.io/sync"),
 		runner: &jobs.Runner{Writer: mgr.GetClient(), Live: mgr.GetAPIReader(), StartTimeout: o.StartTimeout},
-		slots:  newSlots(o.MaxPods), image: o.Image, clock: time.Now,
+		slots:  slots.New(o.MaxPods), image: o.Image, clock: time.Now,
 	}
+	measureSlots(r.slots)
 	if err := mgr.GetFieldIndexer().IndexField(ctx, untypedSync(), targetIndex, targetsOf); err != nil {
 		return err
 	}
 	syncs := builder.ControllerManagedBy(mgr).Named("contentsync").WithOptions(queueOptions(workers)).
 		For(untypedSync(), builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
 		Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(syncOfPod)).
-		WatchesRawSource(source.Func(r.startSlots))
+		WatchesRawSource(r.slots.Source(r.syncing))
 	for kind, empty := range workloadKinds {
 		syncs.WatchesMetadata(empty(), handler.EnqueueRequestsFromMapFunc(r.syncsOfWorkload(kind)))
 	}
@@ -111,20 +112,15 @@ func untypedSync() *unstructured.Unstructured {
 	return sync
 }
 
-// startSlots counts the pods that an earlier leader left, before any pass can take their slots.
-func (r *reconciler) startSlots(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-	r.slots.wake = func(key types.NamespacedName) { queue.Add(reconcile.Request{NamespacedName: key}) }
+// syncing returns the ContentSyncs that have a pod.
+func (r *reconciler) syncing(ctx context.Context) ([]reconcile.Request, error) {
 	var pods corev1.PodList
-	if err := r.cache.List(ctx, &pods); err != nil {
-		return err
-	}
+	err := r.cache.List(ctx, &pods)
+	var syncs []reconcile.Request
 	for i := range pods.Items {
-		for _, request := range syncOfPod(ctx, &pods.Items[i]) {
-			r.slots.hold(request.NamespacedName)
-			queue.Add(request)
-		}
+		syncs = append(syncs, syncOfPod(ctx, &pods.Items[i])...)
 	}
-	return nil
+	return syncs, err
 }
 
 func syncOfPod(_ context.Context, pod client.Object) []reconcile.Request {

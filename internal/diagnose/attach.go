@@ -52,7 +52,7 @@ func (u use) attachTrouble() *Finding {
 	}
 	va := u.disk.attachmentOn(u.node())
 	switch {
-	case va == nil && u.oneNodeOnly() && len(u.otherNodes()) > 0:
+	case va == nil && OneNodeOnly(u.accessModes()) && len(u.otherNodes()) > 0:
 		return u.contention()
 	case va != nil && va.DeletionTimestamp != nil:
 		return heldBy(u.detaching(va), u.node(), nil)

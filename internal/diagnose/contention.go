@@ -8,9 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// oneNodeOnly mirrors the attach/detach controller, for which any shared mode turns the check off.
-func (u use) oneNodeOnly() bool {
-	modes := u.accessModes()
+// OneNodeOnly mirrors the attach/detach controller, for which any shared mode turns the check off.
+func OneNodeOnly(modes []corev1.PersistentVolumeAccessMode) bool {
 	return len(modes) > 0 && !slices.Contains(modes, corev1.ReadWriteMany) && !slices.Contains(modes, corev1.ReadOnlyMany)
 }
 
@@ -76,7 +75,7 @@ func isMultiAttach(event *corev1.Event) bool {
 }
 
 func (u use) holderInNamespace() *corev1.Pod {
-	if !u.oneNodeOnly() {
+	if !OneNodeOnly(u.accessModes()) {
 		return nil
 	}
 	for _, pod := range u.podsOf[types.NamespacedName{Namespace: u.pod.Namespace, Name: u.claimName}] {

@@ -48,7 +48,7 @@ func (s *Snapshot) pastMounting(pod *corev1.Pod) bool {
 		return false
 	}
 	// A pod that has lost its sandbox still has the events of its first start.
-	return NeverStarted(pod) || !lastSeen(last).Before(podCondition(pod, corev1.PodReadyToStartContainers).LastTransitionTime.Time)
+	return NeverStarted(pod) || !lastSeen(last).Before(Condition(pod, corev1.PodReadyToStartContainers).LastTransitionTime.Time)
 }
 
 // use is one pod's use of one claim. The claim and the PV are nil if they are missing or unchecked.

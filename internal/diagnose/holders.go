@@ -73,7 +73,7 @@ func (s *Snapshot) Holders(pv *corev1.PersistentVolume) Holders {
 	d := s.diskOf(pv)
 	h := Holders{Attachments: d.attachments, Nodes: sortedSet(d.attachedTo, d.inUseOn)}
 	for i := range s.Pods {
-		if pod := &s.Pods[i]; !finished(pod) && s.usesDisk(pod, pv, d) {
+		if pod := &s.Pods[i]; !Finished(pod) && s.usesDisk(pod, pv, d) {
 			h.Pods = append(h.Pods, pod)
 		}
 	}

@@ -45,23 +45,25 @@ func NeverStarted(pod *corev1.Pod) bool {
 
 // Waiting reports that pod, going by its own status, may still be waiting for its volumes.
 func Waiting(pod *corev1.Pod) bool {
-	if pod.DeletionTimestamp != nil || finished(pod) || len(pod.Spec.SchedulingGates) > 0 {
+	if pod.DeletionTimestamp != nil || Finished(pod) || len(pod.Spec.SchedulingGates) > 0 {
 		return false
 	}
 	// After its node has rebooted, a Running pod needs its volumes mounted again.
-	lostSandbox := podCondition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionFalse
+	lostSandbox := Condition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionFalse
 	return lostSandbox || NeverStarted(pod)
 }
 
 func hasSandbox(pod *corev1.Pod) bool {
-	return podCondition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue
+	return Condition(pod, corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue
 }
 
-func finished(pod *corev1.Pod) bool {
+// Finished reports that pod has ended for good, well or not.
+func Finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+// Condition returns the zero value if pod has none of that kind.
+func Condition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
 	for _, c := range pod.Status.Conditions {
 		if c.Type == kind {
 			return c
@@ -73,8 +75,8 @@ func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondi
 // waitingSince is when pod last got a step further by itself.
 func waitingSince(pod *corev1.Pod) time.Time {
 	return latest(pod.CreationTimestamp.Time,
-		podCondition(pod, corev1.PodScheduled).LastTransitionTime.Time,
-		podCondition(pod, corev1.PodReadyToStartContainers).LastTransitionTime.Time)
+		Condition(pod, corev1.PodScheduled).LastTransitionTime.Time,
+		Condition(pod, corev1.PodReadyToStartContainers).LastTransitionTime.Time)
 }
 
 func podName(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }

@@ -12,7 +12,7 @@ import (
 )
 
 func (u use) schedulerSays() string {
-	if c := podCondition(u.pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse {
+	if c := Condition(u.pod, corev1.PodScheduled); c.Status == corev1.ConditionFalse {
 		return c.Message
 	}
 	return ""

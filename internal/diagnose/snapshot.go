@@ -120,7 +120,7 @@ func (s *Snapshot) indexPods() {
 	s.podsOn, s.podsOf = map[string][]*corev1.Pod{}, map[types.NamespacedName][]*corev1.Pod{}
 	for i := range s.Pods {
 		pod := &s.Pods[i]
-		if finished(pod) || pod.Spec.NodeName == "" {
+		if Finished(pod) || pod.Spec.NodeName == "" {
 			continue
 		}
 		s.podsOn[pod.Spec.NodeName] = append(s.podsOn[pod.Spec.NodeName], pod)

@@ -30,7 +30,7 @@ func (s *Snapshot) Survey(scope Scope) Survey {
 	used := map[*corev1.PersistentVolumeClaim]bool{}
 	for i := range s.Pods {
 		pod := &s.Pods[i]
-		if finished(pod) || !scope.covers(pod.Namespace) || scope.Pods != nil && !scope.Pods(pod) {
+		if Finished(pod) || !scope.covers(pod.Namespace) || scope.Pods != nil && !scope.Pods(pod) {
 			continue
 		}
 		findings, claims := s.Explain(pod), ClaimNames(pod)

@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheManualHasEveryAnnotationReasonAndMetric(t *testing.T) {
-	const reason, metric = `Reason\w+ += "(\w+)"`, `"(pvkeeper_\w+)"`
+	const reason, metric = `[Rr]eason\w+ += "(\w+)"`, `"(pvkeeper_\w+)"`
 	for _, c := range []struct{ source, names, prefix, page string }{
 		{"internal/recycle/names.go", `prefix \+ "(.+)"`, prefix, "recycling.md"},
 		{"internal/recycle/names.go", reason, "", "recycling.md"},

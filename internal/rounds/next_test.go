@@ -167,7 +167,7 @@ func TestFullestStateFitsAnAnnotation(t *testing.T) {
 func TestArgsSurviveTheKubelet(t *testing.T) {
 	mode := uint32(0o2775)
 	args := Start(nil, Limits{}).Args(Job{Path: "/volume", Exclude: []string{"$(X)", "-r"}, RootMode: &mode})
-	assert.Equal(t, "scrub --report=/dev/termination-log --report-limit=4096 --share --root-mode=2775 --exclude=$$(X) --exclude=-r -- /volume", strings.Join(args, " "))
+	assert.Equal(t, "scrub --report=/dev/termination-log --report-limit=4096 --share --root-mode=2775 --exclude=$(X) --exclude=-r -- /volume", strings.Join(args, " "))
 }
 
 func TestParseMode(t *testing.T) {

@@ -104,10 +104,6 @@ func (s State) Restart(limits Limits) State {
 	return next
 }
 
-// Root reports whether the round is a single pass as UID 0, which needs
-// DAC_OVERRIDE and FOWNER. No other round needs a capability.
-func (s State) Root() bool { return len(s.Passes) == 1 && s.Passes[0].UID == 0 }
-
 // Job is what stays the same in every round.
 type Job struct {
 	// Path is where the container has the volume.
@@ -127,7 +123,7 @@ func (s State) Options(job Job) scrubber.Options {
 	return opts
 }
 
-// Args are the arguments of each container of the round, escaped against the kubelet's $(VAR).
+// Args are the arguments of each container of the round.
 func (s State) Args(job Job) []string {
 	opts := s.Options(job)
 	limit := min(containerLimit, podLimit/(len(s.Passes)+sidecars))
@@ -142,7 +138,7 @@ func (s State) Args(job Job) []string {
 		args = append(args, fmt.Sprintf("--root-mode=%04o", *opts.RootMode))
 	}
 	for _, glob := range opts.Exclude {
-		args = append(args, "--exclude="+strings.ReplaceAll(glob, "$", "$$"))
+		args = append(args, "--exclude="+glob)
 	}
 	return append(args, "--", job.Path)
 }

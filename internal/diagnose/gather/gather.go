@@ -52,7 +52,7 @@ func ForPod(ctx context.Context, api client.Reader, pod *corev1.Pod, now time.Ti
 	case pod.Spec.NodeName == "":
 		list(ctx, r, diagnose.Nodes, &corev1.NodeList{}, &r.Nodes)
 	default:
-		get(ctx, r, diagnose.Nodes, &r.Nodes, "", pod.Spec.NodeName)
+		get(ctx, r, diagnose.Nodes, &r.Nodes, pod.Spec.NodeName)
 	}
 	if len(r.Volumes) == 0 {
 		r.Volumes = volumes
@@ -137,7 +137,7 @@ func (r *reader) volumesOf(ctx context.Context, pod *corev1.Pod) []corev1.Persis
 		switch claim := &r.Claims[i]; {
 		case !slices.Contains(names, claim.Name):
 		case claim.Status.Phase == corev1.ClaimBound:
-			get(ctx, r, diagnose.Volumes, &volumes, "", claim.Spec.VolumeName)
+			get(ctx, r, diagnose.Volumes, &volumes, claim.Spec.VolumeName)
 		default:
 			r.eventsOf(ctx, claim)
 		}

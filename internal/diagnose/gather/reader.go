@@ -58,18 +58,15 @@ type object[T any] interface {
 	client.Object
 }
 
-// get appends one object to into and returns it, or returns nil.
-func get[T any, P object[T]](ctx context.Context, r *reader, kind diagnose.Kind, into *[]T, namespace, name string) P {
+// get appends one object of a kind without namespaces to into, if it exists.
+func get[T any, P object[T]](ctx context.Context, r *reader, kind diagnose.Kind, into *[]T, name string) {
 	if r.err != nil || name == "" {
-		return nil
+		return
 	}
 	item := P(new(T))
-	err := r.api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, item)
-	if apierrors.IsNotFound(err) || !r.succeeded(kind, err) {
-		return nil
+	if err := r.api.Get(ctx, client.ObjectKey{Name: name}, item); !apierrors.IsNotFound(err) && r.succeeded(kind, err) {
+		*into = append(*into, *item)
 	}
-	*into = append(*into, *item)
-	return item
 }
 
 // list appends the items of every page to into. The empty list only gives the type.
