@@ -47,6 +47,7 @@ recycler:
     grace: 0s
     schedule: ""
     exclude: ""
+    # In quotes, as "0777".
     rootMode: ""
   maxConcurrentScrubs: 10
 

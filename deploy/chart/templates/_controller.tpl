@@ -45,7 +45,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "pvkeeper.selector" . | fromYaml) .values.podLabels | toYaml | nindent 8 }}
+        {{- merge (include "pvkeeper.selector" . | fromYaml) (.values.podLabels | default dict) | toYaml | nindent 8 }}
       {{- with .values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}

@@ -6,8 +6,10 @@
 {{- define "pvkeeper.image" -}}
 {{- $repository := required "set image.repository to where you pushed the image that `make image` builds" .Values.image.repository -}}
 {{- $tag := default .Chart.AppVersion .Values.image.tag -}}
-{{- /* A values file makes a float of a numeric tag. */ -}}
-{{- $repository }}:{{ ternary (int64 $tag) $tag (kindIs "float64" $tag) -}}
+{{- if kindIs "float64" .Values.image.tag -}}
+{{- fail "put image.tag in quotes: as a number, 1.0 would name the tag 1, and 0123 the tag 83" -}}
+{{- end -}}
+{{- $repository }}:{{ $tag -}}
 {{- end -}}
 
 {{- define "pvkeeper.labels" -}}

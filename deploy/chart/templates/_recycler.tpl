@@ -10,9 +10,9 @@
 {{- list
   (printf "--default=run-as=%v" $runAs)
   (printf "--default=grace=%s" $defaults.grace)
-  (printf "--default=schedule=%s" $defaults.schedule)
-  (printf "--default=exclude=%s" $defaults.exclude)
-  (printf "--default=root-mode=%s" $defaults.rootMode)
+  (printf "--default=schedule=%s" ($defaults.schedule | default ""))
+  (printf "--default=exclude=%s" ($defaults.exclude | default ""))
+  (printf "--default=root-mode=%s" ($defaults.rootMode | default ""))
   (printf "--max-concurrent-scrubs=%d" (int64 .Values.recycler.maxConcurrentScrubs))
   (printf "--allow-root=%t" $pods.allowRoot)
   (printf "--min-uid=%d" (int64 $pods.allowedUIDs.min))

@@ -5,7 +5,7 @@ metadata:
   name: {{ include "pvkeeper.fullname" . }}
   namespace: {{ .Release.Namespace }}
   labels:
-    {{- merge (include "pvkeeper.labels" . | fromYaml) .Values.metrics.podMonitor.labels | toYaml | nindent 4 }}
+    {{- merge (include "pvkeeper.labels" . | fromYaml) (.Values.metrics.podMonitor.labels | default dict) | toYaml | nindent 4 }}
 spec:
   selector:
     matchLabels:
