@@ -52,5 +52,6 @@ func TestSlowDockerfile(t *testing.T) {
 }
 
 func TestSlowGoInstallWithNoFlags(t *testing.T) {
-	goInstall(t, "CGO_ENABLED=", "GOFLAGS=")
+	// This flag is Go's default. An empty GOFLAGS would give way to whatever go env -w has stored.
+	goInstall(t, "CGO_ENABLED=", "GOFLAGS=-buildvcs=auto")
 }
