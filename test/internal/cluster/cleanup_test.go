@@ -18,21 +18,6 @@ import (
 	"github.com/pvkeeper/pvkeeper/test/internal/cluster"
 )
 
-// subjectVariable makes this binary the program that is interrupted. Its value names that program's disk.
-const subjectVariable = "CLEANUP_TEST_SUBJECT"
-
-var bed *cluster.Cluster
-
-func TestMain(m *testing.M) {
-	if os.Getenv(subjectVariable) == "" {
-		os.Exit(m.Run())
-	}
-	os.Exit(cluster.Run(cluster.Options{}, func(c *cluster.Cluster) int {
-		bed = c
-		return m.Run()
-	}))
-}
-
 func TestNothingOutlivesTheProgram(t *testing.T) {
 	if bed != nil {
 		runAPodForEver(t, os.Getenv(subjectVariable))
@@ -71,9 +56,7 @@ func runAPodForEver(t *testing.T, disk string) {
 }
 
 func startSubject(t *testing.T, disk string) *exec.Cmd {
-	subject := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestNothingOutlivesTheProgram$")
-	subject.Env = append(os.Environ(), subjectVariable+"="+disk)
-	subject.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	subject := subjectCommand(t, disk, "-test.run=^TestNothingOutlivesTheProgram$")
 	subject.Stderr = t.Output()
 	stdout, err := subject.StdoutPipe()
 	require.NoError(t, err)
