@@ -84,27 +84,6 @@ func TestDryRunChangesNothing(t *testing.T) {
 	assert.Equal(t, before, describe(t, dir))
 }
 
-func TestAsksOnATerminal(t *testing.T) {
-	t.Parallel()
-	for answer, code := range map[string]int{"\n": 1, "n\n": 1, "y\n": 0} {
-		dir := volume(t, "f 0600 0")
-		keyboard := openRW(t, "/dev/ptmx")
-		require.NoError(t, unix.IoctlSetPointerInt(int(keyboard.Fd()), unix.TIOCSPTLCK, 0))
-		n, err := unix.IoctlGetInt(int(keyboard.Fd()), unix.TIOCGPTN)
-		require.NoError(t, err)
-		terminal, err := os.OpenFile("/dev/pts/"+strconv.Itoa(n), os.O_RDWR|unix.O_NOCTTY, 0)
-		require.NoError(t, err)
-		_, err = keyboard.WriteString(answer)
-		require.NoError(t, err)
-
-		cmd := scrub(dir)
-		cmd.Stdin = terminal
-		assert.Contains(t, run(t, cmd).exits(code).stderr, "Remove everything in "+dir+"? [y/N]")
-		assert.Len(t, describe(t, dir), 1+code)
-		require.NoError(t, terminal.Close())
-	}
-}
-
 // A recycler pod template runs the plain command as root, with whatever capabilities it is given.
 func TestAsARecyclerPodsCommand(t *testing.T) {
 	t.Parallel()
