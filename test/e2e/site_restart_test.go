@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"testing"
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pvkeeper/pvkeeper/syncer/api/v1alpha1"
 )
@@ -50,10 +52,17 @@ func TestS3OneRolloutForEachRevisionAndNoneOtherwise(t *testing.T) {
 		require.Equal(t, 2+i, s.rollouts("frontend"))
 	}
 	assert.Equal(t, site.Status.Revision, docs.Status.Revision, "a listing and a copy of the same files")
+	// A deployer leaves a field alone only if another manager owns it.
+	assert.Equal(t, []string{"pvkeeper"}, s.managersOf("frontend", "revision.pvkeeper.io/site"))
+	assert.Equal(t, []string{"pvkeeper"}, s.managersOf("frontend", "source.pvkeeper.io/site"))
 
 	s.Helm("upgrade", "frontend", chart).OK()
 	s.Kubectl("apply", "-f", manifest).OK()
 	s.Kubectl("apply", "--server-side", "-f", manifest).OK()
+	s.Kubectl("apply", "--server-side", "--field-manager=gitops", "--force-conflicts", "-f", manifest).OK()
+	assert.Contains(t, s.managersOf("frontend", "team"), "gitops")
+	assert.Equal(t, []string{"pvkeeper"}, s.managersOf("frontend", "revision.pvkeeper.io/site"))
+	require.Equal(t, 3, s.rollouts("frontend"), "a deployer has applied the same manifest")
 	assert.Contains(t, s.refresh("site", "--source", s.upload("again", 1)).OK(), "unchanged")
 	s.Delete(site)
 	site = s.contentSync("site", "site", "frontend")
@@ -73,6 +82,21 @@ func TestS3OneRolloutForEachRevisionAndNoneOtherwise(t *testing.T) {
 	// The template names the old revision already, but pods made since have the new one mounted.
 	s.Pvkeeper("rollback", "site", "--wait").OK()
 	assert.Equal(t, 6, s.rollouts("frontend"))
+}
+
+// managersOf names the field managers that own an annotation of a Deployment's pod template.
+func (s *website) managersOf(deployment, annotation string) (managers []string) {
+	s.t.Helper()
+	d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: deployment}}
+	s.Get(d)
+	for _, entry := range d.ManagedFields {
+		var fields map[string]any
+		require.NoError(s.t, json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields))
+		if _, owns, _ := unstructured.NestedMap(fields, "f:spec", "f:template", "f:metadata", "f:annotations", "f:"+annotation); owns {
+			managers = append(managers, entry.Manager)
+		}
+	}
+	return managers
 }
 
 func TestSiteRestartsEveryKindOfWorkload(t *testing.T) {
