@@ -106,18 +106,25 @@ func TestDoctorNamesAnAttachThatRacedADetach(t *testing.T) {
 	assert.Empty(t, b.doctor().Findings)
 }
 
-func TestDoctorTellsAnOwnershipWalkFromAFailingDetach(t *testing.T) {
-	t.Parallel()
-	b := newDiskBed(t)
-	// The walk would outlast any wait of this test.
-	slow := disks.Faults{Faults: csinode.Faults{ChownTime: time.Second}}
-	b.disk.Set(slow)
+var slowWalk = disks.Faults{Faults: csinode.Faults{ChownTime: time.Second}}
+
+// walkingApp describes an app whose ownership walk would outlast any wait of a test.
+func (b *diskBed) walkingApp() *appsv1.Deployment {
+	b.t.Helper()
+	b.disk.Set(slowWalk)
 	for i := range 1000 {
-		require.NoError(t, os.WriteFile(fmt.Sprint(b.disk.Dir, i), nil, 0o600))
+		require.NoError(b.t, os.WriteFile(fmt.Sprint(b.disk.Dir, i), nil, 0o600))
 	}
 	app := b.app()
 	app.Spec.Template.Spec.SecurityContext = &corev1.PodSecurityContext{FSGroup: new(int64(2000))}
 	b.steerTo("node1")
+	return app
+}
+
+func TestDoctorTellsAnOwnershipWalkFromAFailingDetach(t *testing.T) {
+	t.Parallel()
+	b := newDiskBed(t)
+	app := b.walkingApp()
 	b.Create(app)
 	walking := b.appPod(corev1.PodPending)
 
@@ -144,7 +151,29 @@ func TestDoctorTellsAnOwnershipWalkFromAFailingDetach(t *testing.T) {
 	assert.False(t, app.Spec.Paused)
 	require.Equal(t, walking.UID, b.appPod(corev1.PodRunning).UID, "the fix must not restart the walk")
 
-	b.disk.Set(slow)
+	b.disk.Set(slowWalk)
 	b.Delete(walking)
 	assert.NotEqual(t, walking.UID, b.appPod(corev1.PodRunning).UID)
+}
+
+func TestDoctorSetsOnRootMismatchOnAStatefulSet(t *testing.T) {
+	t.Parallel()
+	b := newDiskBed(t)
+	app := b.walkingApp()
+	set := &appsv1.StatefulSet{ObjectMeta: app.ObjectMeta, Spec: appsv1.StatefulSetSpec{Selector: app.Spec.Selector, Template: app.Spec.Template}}
+	b.Create(set)
+	walking := b.appPod(corev1.PodPending)
+	b.awaitEvent("VolumePermissionChangeInProgress")
+	b.awaitFinding("OwnershipWalk", "proven", "statefulset/app")
+
+	b.Pvkeeper("doctor", "statefulset/app", "--fix", "--yes").OK()
+
+	b.Await(set, "to be observed", func() bool { return set.Status.ObservedGeneration == set.Generation })
+	want := &corev1.PodSecurityContext{FSGroup: new(int64(2000)), FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch)}
+	require.Equal(t, want, set.Spec.Template.Spec.SecurityContext)
+	require.Equal(t, walking.UID, b.appPod(corev1.PodPending).UID, "the fix must not restart the walk")
+
+	b.disk.Set(disks.Faults{})
+	b.Await(set, "to roll out", func() bool { return set.Status.CurrentRevision == set.Status.UpdateRevision })
+	assert.Equal(t, want, b.appPod(corev1.PodRunning).Spec.SecurityContext)
 }
