@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
@@ -226,4 +227,15 @@ func readPage(t testing.TB, path ...string) string {
 	page, err := os.ReadFile(filepath.Join(append(path, "index.html")...))
 	require.NoError(t, err)
 	return string(page)
+}
+
+// awaitTime is only for a rule that itself goes by the clock.
+func awaitTime(t testing.TB, what string, end time.Time) {
+	t.Helper()
+	cluster.Eventually(t, what+" to pass", func() error {
+		if left := time.Until(end); left > 0 {
+			return fmt.Errorf("%s is left", left)
+		}
+		return nil
+	})
 }

@@ -3,8 +3,11 @@ package e2e
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -70,6 +73,94 @@ func syncStatusWrites(t *testing.T) []string {
 	counts := statusWrite.FindAllString(string(metrics), -1)
 	require.NotEmpty(t, counts)
 	return counts
+}
+
+// It changes the installation, so it is not parallel.
+func TestSiteUpgradeResumesASyncAndRestartsNoOtherSite(t *testing.T) {
+	s := newWebsite(t)
+	s.upload("site", 1)
+	s.claim("site")
+	s.claim("other")
+	other := s.contentSync("other", "other", "other")
+	other.Spec.Source.URL = s.upload("other", 1)
+	tap := s.tapSource()
+	site := s.contentSync("site", "site", "frontend")
+	s.Create(siteDeployment("frontend", "site", 1), siteDeployment("other", "other", 0), site, other)
+	s.awaitPublished(site)
+	s.awaitPublished(other)
+	s.awaitNoSyncPod()
+
+	s.upload("site", 2)
+	tap.hold()
+	refresh := s.startRefresh(s.Sandbox, site)
+	tap.awaitHeld(t)
+	worker := s.Pods(syncPodLabels)[0]
+	s.Await(site, "to know its pod", func() bool {
+		return site.Status.Run != nil && strings.Contains(site.Status.Run.Checkpoint, string(worker.UID))
+	})
+
+	// With another image, the pod in flight is not one that the new controller would make.
+	repository, _, _ := strings.Cut(cluster.PvkeeperImage, ":")
+	for _, node := range bed.Nodes {
+		node.Run(t, "ctr", "--namespace=k8s.io", "images", "tag", "--force", cluster.PvkeeperImage, repository+":next").OK()
+	}
+	bed.Reinstall(t, "--set", "image.tag=next")
+	require.Equal(t, repository+":next", syncControllerPod(t).Spec.Containers[0].Image)
+	s.awaitMetric(`pvkeeper_sync_state{name="site",namespace="%s",reason="Syncing",state="Reconciling"} 1`)
+	pods := s.Pods(syncPodLabels)
+	require.Len(t, pods, 1)
+	assert.Equal(t, worker.UID, pods[0].UID, "the run began again")
+	tap.release()
+
+	refresh.exits(t, 0)
+	s.requireServed("frontend", 2)
+	assert.Equal(t, 3, s.rollouts("frontend"))
+	s.awaitNoSyncPod()
+	assert.Contains(t, s.refresh("other").OK(), "unchanged")
+	assert.Equal(t, 2, s.rollouts("other"))
+}
+
+// It stops the controller, so it is not parallel.
+func TestSiteRunsOnceForATickMissedWhileTheControllerWasDown(t *testing.T) {
+	s := newWebsite(t)
+	s.upload("site", 1)
+	missed, notDue := s.contentSync("missed", "missed"), s.contentSync("not-due", "not-due")
+	dir := s.claim("missed")
+	s.claim("not-due")
+	s.Create(missed, notDue)
+	s.awaitPublished(missed)
+	s.awaitPublished(notDue)
+	before := notDue.Status.LastRunAt
+
+	controller := syncControllerPod(t)
+	bed.Reinstall(t, "--set", "sync.replicas=0")
+	s.AwaitGone(controller)
+	s.upload("site", 2)
+	// The schedules come only now, so that the old controller cannot reach the tick on a slow machine.
+	// The second shows that the edit itself starts no run.
+	tick := time.Now().UTC().Truncate(time.Minute).Add(time.Minute)
+	s.Update(missed, func() { missed.Spec.Schedule = dailyAt(tick) })
+	s.Update(notDue, func() { notDue.Spec.Schedule = dailyAt(tick.Add(time.Hour)) })
+	const jitter = 10 * time.Second
+	awaitTime(t, "the tick", tick.Add(jitter))
+	require.Equal(t, sitePage(1), readPage(t, dir, "current"))
+
+	bed.Reinstall(t)
+	s.Await(missed, "to rest until tomorrow", func() bool {
+		return missed.Status.Run == nil && missed.Status.NextRunAt != nil && missed.Status.NextRunAt.After(tick.Add(time.Hour))
+	})
+	assert.Equal(t, sitePage(2), readPage(t, dir, "current"))
+	s.awaitPublished(notDue)
+	assert.Equal(t, before, notDue.Status.LastRunAt)
+	published := `pvkeeper_sync_runs_total{name="missed",namespace="` + s.Namespace + `",reason="Published"} 1`
+	s.awaitMetric(published)
+	metrics, err := syncMetrics(t)
+	require.NoError(t, err)
+	assert.Equal(t, []string{published}, regexp.MustCompile(`pvkeeper_sync_runs_total.*"`+s.Namespace+`".*`).FindAllString(metrics, -1))
+}
+
+func dailyAt(tick time.Time) string {
+	return fmt.Sprintf("CRON_TZ=UTC %d %d * * *", tick.Minute(), tick.Hour())
 }
 
 func TestSiteLeavesAStatusFromANewerVersionAlone(t *testing.T) {

@@ -37,12 +37,7 @@ func TestS4KeepsEveryReleaseThatARunningPodMayHaveMounted(t *testing.T) {
 		s.refresh("site").OK()
 		s.Get(sync)
 		// Until then the release before is kept for clocks that disagree, consumer or not.
-		cluster.Eventually(t, "the allowance for clock skew to pass", func() error {
-			if time.Since(sync.Status.LastSuccess.Time.Time) < 7*time.Second {
-				return errors.New("not yet")
-			}
-			return nil
-		})
+		awaitTime(t, "the allowance for clock skew", sync.Status.LastSuccess.Time.Add(7*time.Second))
 	}
 	publish(2)
 	publish(3)
