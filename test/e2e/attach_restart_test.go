@@ -42,12 +42,7 @@ func (s *diskSync) release() {
 
 func (s *diskSync) awaitServing(pod *corev1.Pod, want string) {
 	s.t.Helper()
-	var page string
-	cluster.Eventually(s.t, "nginx to answer", func() (err error) {
-		page, err = cluster.Fetch(pod, "/index.html")
-		return err
-	})
-	require.Equal(s.t, want, page)
+	require.Equal(s.t, want, s.Page(pod, "/index.html"))
 }
 
 func TestS7ARestartNeverHangsInSilence(t *testing.T) {

@@ -30,12 +30,7 @@ func TestBedSharesAVolumeBetweenNodes(t *testing.T) {
 	s.AwaitPod(writer, corev1.PodSucceeded)
 	s.AwaitPod(server, corev1.PodRunning)
 
-	var page string
-	cluster.Eventually(t, "nginx to answer", func() (err error) {
-		page, err = cluster.Fetch(server, "/")
-		return err
-	})
-	assert.Equal(t, "hello\n", page)
+	assert.Equal(t, "hello\n", s.Page(server, "/"))
 	assert.FileExists(t, filepath.Join(pv.Spec.HostPath.Path, "index.html"))
 }
 

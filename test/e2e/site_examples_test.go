@@ -107,7 +107,7 @@ func TestSiteServedLiveFollowsSFTPOnASchedule(t *testing.T) {
 
 	writeSite(t, source, 2)
 	cluster.Eventually(t, "the same pod to serve the new page", func() error {
-		if s.fetch(pod, "/index.html") != sitePage(2) {
+		if s.Page(pod, "/index.html") != sitePage(2) {
 			return errors.New("it serves the old one")
 		}
 		return nil

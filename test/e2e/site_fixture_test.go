@@ -163,20 +163,8 @@ func (s *website) requireServed(app string, version int) {
 	pods := s.Pods(map[string]string{"app": app})
 	require.NotEmpty(s.t, pods)
 	for i := range pods {
-		require.Equal(s.t, sitePage(version), s.fetch(&pods[i], "/index.html"), "the page of pod %s", pods[i].Name)
+		require.Equal(s.t, sitePage(version), s.Page(&pods[i], "/index.html"), "the page of pod %s", pods[i].Name)
 	}
-}
-
-func (s *website) fetch(pod *corev1.Pod, path string) (page string) {
-	s.t.Helper()
-	require.NotEmpty(s.t, pod.Status.PodIP, "the address of pod %s", pod.Name)
-	cluster.Eventually(s.t, "nginx to answer", func() (err error) {
-		if page, err = cluster.Fetch(pod, path); err != nil && !strings.Contains(err.Error(), "connection refused") {
-			return cluster.GiveUp(err)
-		}
-		return err
-	})
-	return page
 }
 
 // rollouts counts a Deployment's templates so far, the first included.

@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"regexp"
@@ -16,6 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pvkeeper/pvkeeper/test/internal/cluster"
 )
 
 func TestSiteBreaksNoPageThroughTenReleases(t *testing.T) {
@@ -50,9 +51,9 @@ func (s *website) commonETag(path string) string {
 	s.t.Helper()
 	var etags []string
 	for _, pod := range s.Pods(frontendLabels) {
-		response, err := askPod(context.Background(), &pod, path)
+		response, err := cluster.Ask(context.Background(), &pod, "/"+path)
 		require.NoError(s.t, err)
-		etags = append(etags, response.etag)
+		etags = append(etags, response.ETag)
 	}
 	require.Len(s.t, etags, 2)
 	require.NotEmpty(s.t, etags[0])
@@ -101,20 +102,20 @@ func (l *pageLoad) readyPods(ctx context.Context) ([]*corev1.Pod, error) {
 }
 
 func (l *pageLoad) visit(ctx context.Context, first, second *corev1.Pod) error {
-	page, err := askPod(ctx, first, "index.html")
+	page, err := cluster.Ask(ctx, first, "/index.html")
 	if err != nil {
 		return l.unlessLeaving(ctx, first, err)
 	}
-	match := scriptOfPage.FindStringSubmatch(page.body)
-	if page.status != http.StatusOK || match == nil {
-		return fmt.Errorf("the page of %s: %d %q", first.Name, page.status, page.body)
+	match := scriptOfPage.FindStringSubmatch(page.Body)
+	if page.Status != http.StatusOK || match == nil {
+		return fmt.Errorf("the page of %s: %d %q", first.Name, page.Status, page.Body)
 	}
-	script, err := askPod(ctx, second, match[1])
+	script, err := cluster.Ask(ctx, second, "/"+match[1])
 	if err != nil {
 		return l.unlessLeaving(ctx, second, err)
 	}
-	if script.status != http.StatusOK || script.body != "// "+match[1] {
-		return fmt.Errorf("%s, named by the page of %s, from %s: %d %q", match[1], first.Name, second.Name, script.status, script.body)
+	if script.Status != http.StatusOK || script.Body != "// "+match[1] {
+		return fmt.Errorf("%s, named by the page of %s, from %s: %d %q", match[1], first.Name, second.Name, script.Status, script.Body)
 	}
 	l.pages++
 	const published = "published.pvkeeper.io/site"
@@ -133,26 +134,4 @@ func (l *pageLoad) unlessLeaving(ctx context.Context, pod *corev1.Pod, failure e
 		return nil
 	}
 	return failure
-}
-
-type siteResponse struct {
-	status     int
-	etag, body string
-}
-
-func askPod(ctx context.Context, pod *corev1.Pod, path string) (siteResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+pod.Status.PodIP+"/"+path, http.NoBody)
-	if err != nil {
-		return siteResponse{}, err
-	}
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return siteResponse{}, err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	return siteResponse{response.StatusCode, response.Header.Get("ETag"), string(body)}, err
 }

@@ -115,7 +115,7 @@ func TestS6RefreshFailsWithTheCauseAndTheOldSiteStaysUp(t *testing.T) {
 	setKey(servers.SecretKey)
 	s.Update(frontend, func() { frontend.Spec.ProgressDeadlineSeconds = new(int32(3)) })
 	assert.Contains(t, s.refresh("site").Exits(1).Stderr, "RolloutTimedOut")
-	assert.Equal(t, sitePage(1), s.fetch(old, "/index.html"))
+	assert.Equal(t, sitePage(1), s.Page(old, "/index.html"))
 
 	s.Update(frontend, func() { frontend.Spec.ProgressDeadlineSeconds = new(int32(600)) })
 	s.Pvkeeper("rollback", "site", "--wait").OK()

@@ -84,11 +84,6 @@ func publishSite(t *testing.T, s *cluster.Sandbox, page string) (upload func(pag
 func requireServed(t *testing.T, s *cluster.Sandbox, want string) string {
 	pods := s.Pods(map[string]string{"app": "frontend"})
 	require.Len(t, pods, 1)
-	var page string
-	cluster.Eventually(t, "nginx to answer", func() (err error) {
-		page, err = cluster.Fetch(&pods[0], "/")
-		return err
-	})
-	require.Equal(t, want, page)
+	require.Equal(t, want, s.Page(&pods[0], "/"))
 	return pods[0].Name
 }

@@ -54,11 +54,7 @@ func (t theatre) browse(want string) {
 	pods := t.Pods(map[string]string{"app": "frontend"})
 	require.Len(t.stage, pods, 2)
 	for _, pod := range pods {
-		var page string
-		cluster.Eventually(t.stage, "nginx to answer", func() (err error) {
-			page, err = cluster.Fetch(&pod, "/")
-			return err
-		})
+		page := t.Page(&pod, "/")
 		show("curl "+pod.Status.PodIP, page)
 		require.Equal(t.stage, want, page)
 	}

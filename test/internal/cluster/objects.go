@@ -2,11 +2,7 @@ package cluster
 
 import (
 	"context"
-	"fmt"
-	"io"
-	"net/http"
 	"slices"
-	"time"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
@@ -109,25 +105,4 @@ func (s *Sandbox) Logs(pod *corev1.Pod) string {
 	logs, err := s.Clientset.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{}).DoRaw(context.Background())
 	require.NoError(s.t, err)
 	return string(logs)
-}
-
-// Fetch gets a page from port 80 of a pod. Any status but 200 is an error.
-func Fetch(pod *corev1.Pod, path string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), 20*time.Second)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+pod.Status.PodIP+path, http.NoBody)
-	if err != nil {
-		return "", err
-	}
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("%s of pod %s: %s", path, pod.Name, response.Status)
-	}
-	page, err := io.ReadAll(response.Body)
-	return string(page), err
 }
