@@ -20,10 +20,7 @@ func (s *diskSync) serveOnNode1() (*appsv1.Deployment, *corev1.Pod) {
 	s.awaitPublished("one")
 
 	app := s.app()
-	app.Spec.Template.Spec.Containers[0] = corev1.Container{
-		Name: "nginx", Image: cluster.NginxImage,
-		VolumeMounts: []corev1.VolumeMount{{Name: "data", MountPath: "/usr/share/nginx/html", SubPath: "current", ReadOnly: true}},
-	}
+	app.Spec.Template.Spec.Containers = cluster.Frontend(app.Name, "data", 1).Spec.Template.Spec.Containers
 	pod := s.deploy(app, "node1")
 	s.awaitServing(pod, "one")
 	s.steerTo("node2")

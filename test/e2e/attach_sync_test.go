@@ -75,7 +75,7 @@ func (s *diskSync) awaitPublished(page string) {
 func (s *diskSync) awaitWorker(phase corev1.PodPhase, nodes ...string) (node string) {
 	s.t.Helper()
 	s.Await(s.sync, "to have a pod that is "+string(phase), func() bool {
-		return slices.ContainsFunc(s.Pods(map[string]string{"pvkeeper.io/worker": "sync"}), func(pod corev1.Pod) bool {
+		return slices.ContainsFunc(s.Pods(syncPodLabels), func(pod corev1.Pod) bool {
 			node = pod.Spec.NodeName
 			return pod.Status.Phase == phase && slices.Contains(nodes, node)
 		})

@@ -61,10 +61,8 @@ func policyAnnotations(policy ...string) map[string]string {
 	return annotations
 }
 
-func (v *tenancy) on(nodes ...string) *tenancy {
-	v.pv.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-		MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: nodes}},
-	}}}}
+func (v *tenancy) on(node string) *tenancy {
+	v.pv.Spec.NodeAffinity = cluster.OnNode(node)
 	return v
 }
 

@@ -175,7 +175,7 @@ func TestSiteControllerIsConfinedToItsOwnPodsAndPatches(t *testing.T) {
 		assert.ErrorContains(t, tryPod(tc.change), tc.want)
 	}
 
-	frontend, bystander := siteDeployment("frontend", "", 0), cluster.Pod("bystander", "true")
+	frontend, bystander := cluster.Frontend("frontend", "", 0), cluster.Pod("bystander", "true")
 	bystander.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "never"}}
 	s.Create(frontend, bystander)
 	assert.ErrorContains(t, controller.Client.Delete(context.Background(), bystander, client.DryRunAll), "only sync pods")

@@ -33,7 +33,7 @@ func BenchmarkDeploy(b *testing.B) {
 	s.uploadBulk(0, deployFiles)
 	s.claim("site")
 	sync, peer := s.contentSync("site", "site", "frontend"), s.rcloneDeployment("peer")
-	s.Create(siteDeployment("frontend", "site", deployReplicas), sync, peer)
+	s.Create(cluster.Frontend("frontend", "site", deployReplicas), sync, peer)
 	s.awaitPublished(sync)
 	s.AwaitRollout(peer)
 
@@ -110,7 +110,7 @@ func (s *website) rcloneDeployment(name string) *appsv1.Deployment {
 	rclone, err = filepath.EvalSymlinks(rclone)
 	require.NoError(s.t, err)
 
-	d := siteDeployment(name, "", deployReplicas)
+	d := cluster.Frontend(name, "", deployReplicas)
 	pod, site := &d.Spec.Template.Spec, corev1.VolumeMount{Name: "site", MountPath: "/usr/share/nginx/html"}
 	pod.Volumes = []corev1.Volume{
 		{Name: "site", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}}},

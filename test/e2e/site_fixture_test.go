@@ -115,26 +115,6 @@ func (s *website) applyExample(file string, oldNew ...string) *v1alpha1.ContentS
 	return &v1alpha1.ContentSync{ObjectMeta: metav1.ObjectMeta{Name: "site"}}
 }
 
-// siteTemplate describes nginx, with a claim's current release if one is named.
-func siteTemplate(app, claim string) (*metav1.LabelSelector, corev1.PodTemplateSpec) {
-	labels := map[string]string{"app": app}
-	nginx := corev1.Container{Name: "nginx", Image: cluster.NginxImage}
-	spec := corev1.PodSpec{TerminationGracePeriodSeconds: new(int64(1)), AutomountServiceAccountToken: new(false)}
-	if claim != "" {
-		nginx.VolumeMounts = []corev1.VolumeMount{{Name: "site", MountPath: "/usr/share/nginx/html", SubPath: "current", ReadOnly: true}}
-		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}
-		spec.Volumes = []corev1.Volume{{Name: "site", VolumeSource: source}}
-	}
-	spec.Containers = []corev1.Container{nginx}
-	return &metav1.LabelSelector{MatchLabels: labels}, corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: spec}
-}
-
-func siteDeployment(name, claim string, replicas int32) *appsv1.Deployment {
-	d := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: appsv1.DeploymentSpec{Replicas: &replicas}}
-	d.Spec.Selector, d.Spec.Template = siteTemplate(name, claim)
-	return d
-}
-
 // awaitCondition waits for a true condition that speaks of the latest spec and request, and returns its message.
 func (s *website) awaitCondition(sync *v1alpha1.ContentSync, kind, reason string) string {
 	s.t.Helper()

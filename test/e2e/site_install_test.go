@@ -30,7 +30,7 @@ func TestSiteUpgradeToListedNamespacesAndOnePodAtATime(t *testing.T) {
 	s.claim("site")
 	s.upload("site", 1)
 	site := s.contentSync("site", "site", "frontend")
-	s.Create(siteDeployment("frontend", "site", 0), site)
+	s.Create(cluster.Frontend("frontend", "site", 0), site)
 	s.awaitPublished(site)
 	s.awaitNoSyncPod()
 
@@ -85,7 +85,7 @@ func TestSiteUpgradeResumesASyncAndRestartsNoOtherSite(t *testing.T) {
 	other.Spec.Source.URL = s.upload("other", 1)
 	tap := s.tapSource()
 	site := s.contentSync("site", "site", "frontend")
-	s.Create(siteDeployment("frontend", "site", 1), siteDeployment("other", "other", 0), site, other)
+	s.Create(cluster.Frontend("frontend", "site", 1), cluster.Frontend("other", "other", 0), site, other)
 	s.awaitPublished(site)
 	s.awaitPublished(other)
 	s.awaitNoSyncPod()

@@ -49,7 +49,7 @@ func TestS6TenRefreshesDuringARunAllWaitForALaterListing(t *testing.T) {
 	s.claim("site")
 	s.upload("site", 1)
 	sync := s.contentSync("site", "site", "frontend")
-	s.Create(siteDeployment("frontend", "site", 1), sync)
+	s.Create(cluster.Frontend("frontend", "site", 1), sync)
 	s.applyExample("ci-role.yaml")
 	ci := s.As(s.Namespace, "ci")
 	s.awaitPublished(sync)
@@ -88,7 +88,7 @@ func TestS6RefreshFailsWithTheCauseAndTheOldSiteStaysUp(t *testing.T) {
 	s := newWebsite(t)
 	s.claim("site")
 	s.upload("site", 1)
-	sync, frontend := s.contentSync("site", "site", "frontend"), siteDeployment("frontend", "site", 1)
+	sync, frontend := s.contentSync("site", "site", "frontend"), cluster.Frontend("frontend", "site", 1)
 	frontend.Spec.Template.Spec.Containers[0].ReadinessProbe = &corev1.Probe{
 		ProbeHandler:  corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"test", "-f", "/usr/share/nginx/html/" + siteAsset(1)}}},
 		PeriodSeconds: 2, TimeoutSeconds: 60,

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pvkeeper/pvkeeper/syncer/api/v1alpha1"
+	"github.com/pvkeeper/pvkeeper/test/internal/cluster"
 )
 
 // With no replicas a rollout still makes a ReplicaSet, and costs no pod.
@@ -106,10 +107,10 @@ func TestSiteRestartsEveryKindOfWorkload(t *testing.T) {
 	s.upload("site", 1)
 	sync := s.contentSync("site", "site", "idle")
 	sync.Spec.Restart = append(sync.Spec.Restart, v1alpha1.Workload{Kind: "StatefulSet", Name: "ordered"}, v1alpha1.Workload{Kind: "DaemonSet", Name: "daemon"})
-	ordered := &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: "ordered"}}
-	ordered.Spec.Selector, ordered.Spec.Template = siteTemplate("ordered", "site")
-	daemon := &appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Name: "daemon"}}
-	daemon.Spec.Selector, daemon.Spec.Template = siteTemplate("daemon", "site")
+	like := cluster.Frontend("ordered", "site", 1)
+	ordered := &appsv1.StatefulSet{ObjectMeta: like.ObjectMeta, Spec: appsv1.StatefulSetSpec{Selector: like.Spec.Selector, Template: like.Spec.Template}}
+	like = cluster.Frontend("daemon", "site", 1)
+	daemon := &appsv1.DaemonSet{ObjectMeta: like.ObjectMeta, Spec: appsv1.DaemonSetSpec{Selector: like.Spec.Selector, Template: like.Spec.Template}}
 	daemon.Spec.Template.Spec.NodeSelector = map[string]string{"kubernetes.io/hostname": bed.Nodes[0].Name}
 	s.Create(ordered, daemon, sync)
 
@@ -118,10 +119,10 @@ func TestSiteRestartsEveryKindOfWorkload(t *testing.T) {
 	s.Await(sync, "to restart the others", func() bool { return sync.Status.Workloads[1].Complete && sync.Status.Workloads[2].Complete })
 	s.requireServed("ordered", 1)
 	s.requireServed("daemon", 1)
-	s.Create(siteDeployment("idle", "site", 0))
+	s.Create(cluster.Frontend("idle", "site", 0))
 	s.awaitPublished(sync)
 
-	paused := siteDeployment("paused", "site", 1)
+	paused := cluster.Frontend("paused", "site", 1)
 	s.Create(paused)
 	s.AwaitRollout(paused)
 	s.Update(paused, func() { paused.Spec.Paused = true })

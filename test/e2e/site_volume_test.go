@@ -29,7 +29,7 @@ func TestS4KeepsEveryReleaseThatARunningPodMayHaveMounted(t *testing.T) {
 	first := sync.Status.Revision
 
 	// Nothing restarts this consumer, so it stays on the first release.
-	straggler := siteDeployment("straggler", "site", 1)
+	straggler := cluster.Frontend("straggler", "site", 1)
 	s.Create(straggler)
 	s.AwaitRollout(straggler)
 	publish := func(version int) {

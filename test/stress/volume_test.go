@@ -42,7 +42,7 @@ func newVolumeWithPolicy(t testing.TB, w *watcher, node int, policy map[string]s
 	s := bed.Sandbox(t)
 	v := &volume{t: t, s: s, watcher: w, pv: s.Volume("pv")}
 	v.dir, v.pv.Annotations = v.pv.Spec.HostPath.Path, policy
-	v.pv.Spec.NodeAffinity = bed.Nodes[node%len(bed.Nodes)].Affinity()
+	v.pv.Spec.NodeAffinity = cluster.OnNode(bed.Nodes[node%len(bed.Nodes)].Name)
 	w.Lock()
 	w.volumes[v.key()] = v
 	w.Unlock()

@@ -19,7 +19,7 @@ const (
 func (t theatre) recycle() {
 	heading("Recycle")
 	pv := t.Volume("data")
-	pv.Name, pv.Spec.StorageClassName, pv.Spec.NodeAffinity = "data", "shares", t.Nodes[0].Affinity()
+	pv.Name, pv.Spec.StorageClassName, pv.Spec.NodeAffinity = "data", "shares", cluster.OnNode(t.Nodes[0].Name)
 	pv.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRecycle
 	claim := t.Bind(pv, "mysql")
 

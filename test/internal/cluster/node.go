@@ -94,14 +94,6 @@ func (n *Node) readySince(since time.Time) error {
 	return errors.New(n.Name + " is not ready")
 }
 
-// Affinity ties a volume to the node.
-func (n *Node) Affinity() *corev1.VolumeNodeAffinity {
-	here := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{n.Name}}
-	return &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
-		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{here}}},
-	}}
-}
-
 // PowerOff ends the node's every process and mount at once, until PowerOn or the end of the test.
 func (n *Node) PowerOff(t T) {
 	t.Helper()

@@ -34,6 +34,14 @@ func (s *Sandbox) Volume(name string) *corev1.PersistentVolume {
 	}
 }
 
+// OnNode ties a volume to a node.
+func OnNode(name string) *corev1.VolumeNodeAffinity {
+	here := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{name}}
+	return &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
+		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{here}}},
+	}}
+}
+
 // Claim describes a claim that the volume fits. It does not name the volume: the binder chooses.
 func Claim(name string, pv *corev1.PersistentVolume) *corev1.PersistentVolumeClaim {
 	return &corev1.PersistentVolumeClaim{
@@ -65,22 +73,27 @@ func Pod(name, script string, claims ...string) *corev1.Pod {
 	container := corev1.Container{Name: "main", Image: BusyboxImage, Command: []string{"sh", "-c", script}}
 	spec := corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, TerminationGracePeriodSeconds: new(int64(1)), AutomountServiceAccountToken: new(false)}
 	for _, claim := range claims {
-		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}
-		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: claim, VolumeSource: source})
+		spec.Volumes = append(spec.Volumes, claimVolume(claim))
 		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: claim, MountPath: "/mnt/" + claim})
 	}
 	spec.Containers = []corev1.Container{container}
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
 }
 
-// Frontend describes an nginx that serves the current release of a claim. Its pods have the label app=NAME.
+func claimVolume(claim string) corev1.Volume {
+	source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}
+	return corev1.Volume{Name: claim, VolumeSource: source}
+}
+
+// Frontend describes an nginx that serves the current release of a claim, if one is named. Its pods have the label app=NAME.
 func Frontend(name, claim string, replicas int32) *appsv1.Deployment {
 	labels := map[string]string{"app": name}
-	spec := Pod(name, "", claim).Spec
-	spec.RestartPolicy = corev1.RestartPolicyAlways
-	spec.Containers[0] = corev1.Container{Name: "nginx", Image: NginxImage, VolumeMounts: []corev1.VolumeMount{
-		{Name: claim, MountPath: "/usr/share/nginx/html", SubPath: "current", ReadOnly: true},
-	}}
+	spec, nginx := Pod(name, "").Spec, corev1.Container{Name: "nginx", Image: NginxImage}
+	if claim != "" {
+		spec.Volumes = []corev1.Volume{claimVolume(claim)}
+		nginx.VolumeMounts = []corev1.VolumeMount{{Name: claim, MountPath: "/usr/share/nginx/html", SubPath: "current", ReadOnly: true}}
+	}
+	spec.RestartPolicy, spec.Containers = corev1.RestartPolicyAlways, []corev1.Container{nginx}
 	return &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: appsv1.DeploymentSpec{
