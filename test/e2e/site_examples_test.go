@@ -172,31 +172,3 @@ func writeSite(t *testing.T, dir string, version int) {
 	}
 	require.NoError(t, os.Rename(filepath.Join(dir, "index.filepart"), filepath.Join(dir, "index.html")))
 }
-
-func (s *website) awaitEvent(reason, text string) {
-	s.t.Helper()
-	cluster.Eventually(s.t, "an Event "+reason, func() error {
-		events, err := s.Clientset.CoreV1().Events(s.Namespace).List(context.Background(), metav1.ListOptions{FieldSelector: "involvedObject.kind=ContentSync,reason=" + reason})
-		if err != nil {
-			return err
-		}
-		for _, event := range events.Items {
-			if strings.Contains(event.Message, text) {
-				return nil
-			}
-		}
-		return errors.New("none says " + text)
-	})
-}
-
-var syncPodLabels = map[string]string{"pvkeeper.io/worker": "sync"}
-
-func (s *website) awaitNoSyncPod() {
-	s.t.Helper()
-	cluster.Eventually(s.t, "the sync pods to go", func() error {
-		if pods := s.Pods(syncPodLabels); len(pods) > 0 {
-			return errors.New(pods[0].Name + " is left")
-		}
-		return nil
-	})
-}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,7 +17,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pvkeeper/pvkeeper/syncer/api/v1alpha1"
 	"github.com/pvkeeper/pvkeeper/test/internal/cluster"
@@ -157,36 +157,31 @@ func (s *website) rollouts(name string) int {
 	return n
 }
 
-// syncMetrics returns the sync controller's /metrics.
-func syncMetrics(t testing.TB) (string, error) {
-	pod := syncControllerPod(t)
-	metrics, err := bed.Clientset.CoreV1().Pods(pod.Namespace).ProxyGet("http", pod.Name, "8080", "metrics", nil).DoRaw(context.Background())
-	return string(metrics), err
-}
-
-func syncControllerPod(t testing.TB) *corev1.Pod {
-	t.Helper()
-	var pods corev1.PodList
-	require.NoError(t, bed.Client.List(context.Background(), &pods, client.InNamespace(cluster.SystemNamespace), client.MatchingLabels{"app.kubernetes.io/component": "sync"}))
-	for i := range pods.Items {
-		if pods.Items[i].DeletionTimestamp == nil {
-			return &pods.Items[i]
-		}
-	}
-	require.FailNow(t, "the sync controller has no pod")
-	return nil
-}
-
-// awaitMetric waits for the start of a line, with %s for the sandbox's namespace.
-func (s *website) awaitMetric(format string) {
+func (s *website) awaitEvent(reason, text string) {
 	s.t.Helper()
-	line := strings.ReplaceAll(format, "%s", s.Namespace)
-	cluster.Eventually(s.t, "the metric "+line, func() error {
-		metrics, err := syncMetrics(s.t)
-		if err == nil && !strings.Contains(metrics, "\n"+line) {
-			return fmt.Errorf("it is not among %d bytes of metrics", len(metrics))
+	cluster.Eventually(s.t, "an Event "+reason, func() error {
+		events, err := s.Clientset.CoreV1().Events(s.Namespace).List(context.Background(), metav1.ListOptions{FieldSelector: "involvedObject.kind=ContentSync,reason=" + reason})
+		if err != nil {
+			return err
 		}
-		return err
+		for _, event := range events.Items {
+			if strings.Contains(event.Message, text) {
+				return nil
+			}
+		}
+		return errors.New("none says " + text)
+	})
+}
+
+var syncPodLabels = map[string]string{"pvkeeper.io/worker": "sync"}
+
+func (s *website) awaitNoSyncPod() {
+	s.t.Helper()
+	cluster.Eventually(s.t, "the sync pods to go", func() error {
+		if pods := s.Pods(syncPodLabels); len(pods) > 0 {
+			return errors.New(pods[0].Name + " is left")
+		}
+		return nil
 	})
 }
 

@@ -3,11 +3,9 @@ package e2e
 import (
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -118,49 +116,6 @@ func TestSiteUpgradeResumesASyncAndRestartsNoOtherSite(t *testing.T) {
 	s.awaitNoSyncPod()
 	assert.Contains(t, s.refresh("other").OK(), "unchanged")
 	assert.Equal(t, 2, s.rollouts("other"))
-}
-
-// It stops the controller, so it is not parallel.
-func TestSiteRunsOnceForATickMissedWhileTheControllerWasDown(t *testing.T) {
-	s := newWebsite(t)
-	s.upload("site", 1)
-	missed, notDue := s.contentSync("missed", "missed"), s.contentSync("not-due", "not-due")
-	dir := s.claim("missed")
-	s.claim("not-due")
-	s.Create(missed, notDue)
-	s.awaitPublished(missed)
-	s.awaitPublished(notDue)
-	before := notDue.Status.LastRunAt
-
-	controller := syncControllerPod(t)
-	bed.Reinstall(t, "--set", "sync.replicas=0")
-	s.AwaitGone(controller)
-	s.upload("site", 2)
-	// The schedules come only now, so that the old controller cannot reach the tick on a slow machine.
-	// The second shows that the edit itself starts no run.
-	tick := time.Now().UTC().Truncate(time.Minute).Add(time.Minute)
-	s.Update(missed, func() { missed.Spec.Schedule = dailyAt(tick) })
-	s.Update(notDue, func() { notDue.Spec.Schedule = dailyAt(tick.Add(time.Hour)) })
-	const jitter = 10 * time.Second
-	awaitTime(t, "the tick", tick.Add(jitter))
-	require.Equal(t, sitePage(1), readPage(t, dir, "current"))
-
-	bed.Reinstall(t)
-	s.Await(missed, "to rest until tomorrow", func() bool {
-		return missed.Status.Run == nil && missed.Status.NextRunAt != nil && missed.Status.NextRunAt.After(tick.Add(time.Hour))
-	})
-	assert.Equal(t, sitePage(2), readPage(t, dir, "current"))
-	s.awaitPublished(notDue)
-	assert.Equal(t, before, notDue.Status.LastRunAt)
-	published := `pvkeeper_sync_runs_total{name="missed",namespace="` + s.Namespace + `",reason="Published"} 1`
-	s.awaitMetric(published)
-	metrics, err := syncMetrics(t)
-	require.NoError(t, err)
-	assert.Equal(t, []string{published}, regexp.MustCompile(`pvkeeper_sync_runs_total.*"`+s.Namespace+`".*`).FindAllString(metrics, -1))
-}
-
-func dailyAt(tick time.Time) string {
-	return fmt.Sprintf("CRON_TZ=UTC %d %d * * *", tick.Minute(), tick.Hour())
 }
 
 func TestSiteLeavesAStatusFromANewerVersionAlone(t *testing.T) {

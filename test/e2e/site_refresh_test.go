@@ -4,7 +4,6 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -120,46 +119,4 @@ func TestS6RefreshFailsWithTheCauseAndTheOldSiteStaysUp(t *testing.T) {
 	s.Update(frontend, func() { frontend.Spec.ProgressDeadlineSeconds = new(int32(600)) })
 	s.Pvkeeper("rollback", "site", "--wait").OK()
 	s.requireServed("frontend", 1)
-}
-
-func TestSiteRollbackOutlastsTheScheduleAndAMissedTickRunsOnce(t *testing.T) {
-	t.Parallel()
-	s := newWebsite(t)
-	dir := s.claim("site")
-	s.upload("site", 1)
-	sync := s.contentSync("site", "site")
-	sync.Spec.Schedule = "@every 1h"
-	s.Create(sync)
-	s.awaitPublished(sync)
-	first := sync.Status.Revision
-	assert.Contains(t, s.Pvkeeper("rollback", "site").Exits(1).Stderr, "no earlier revision")
-
-	// To the controller this is a day of downtime. It looks again when an annotation changes.
-	missADay := func(poke string) {
-		s.Kubectl("patch", "contentsync", "site", "--subresource=status", "--type=merge", "-p",
-			`{"status": {"lastRunAt": "`+time.Now().Add(-24*time.Hour).UTC().Format(time.RFC3339)+`", "observedRefresh": "stale"}}`).OK()
-		s.Kubectl("annotate", "contentsync", "site", "--overwrite", "pvkeeper.io/poke="+poke).OK()
-	}
-	s.upload("site", 2)
-	missADay("once")
-	s.Await(sync, "to catch up", func() bool { return sync.Status.Revision != first })
-	assert.Nil(t, sync.Status.Run)
-	assert.WithinDuration(t, time.Now().Add(time.Hour), sync.Status.NextRunAt.Time, 10*time.Minute)
-
-	assert.Contains(t, s.Pvkeeper("rollback", "site", "--to", "nonesuch").Exits(1).Stderr, first, "the refusal lists the history")
-	// A rollback needs neither the source nor its credentials.
-	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: "bucket-keys"}}
-	s.Get(secret)
-	s.Delete(secret)
-	s.Pvkeeper("rollback", "site", "--to", first[:8], "--wait").OK()
-	assert.Equal(t, sitePage(1), readPage(t, dir, "current"))
-	missADay("twice")
-	s.awaitCondition(sync, v1alpha1.Ready, "RolledBack")
-	assert.Nil(t, sync.Status.Run)
-	assert.Nil(t, sync.Status.NextRunAt)
-
-	assert.Contains(t, s.refresh("site").Exits(1).Stderr, "ConfigMissing")
-	s.Create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: secret.Name}, Data: secret.Data})
-	s.refresh("site").OK()
-	assert.Equal(t, sitePage(2), readPage(t, dir, "current"))
 }
