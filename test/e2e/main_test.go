@@ -19,8 +19,7 @@ var bed *cluster.Cluster
 
 func TestMain(m *testing.M) {
 	utilruntime.Must(v1alpha1.AddToScheme(scheme.Scheme))
-	options := cluster.Options{}
-	os.Exit(cluster.Run(options, func(c *cluster.Cluster) int {
+	os.Exit(cluster.Run(cluster.Options{}, func(c *cluster.Cluster) int {
 		bed = c
 		return m.Run()
 	}))

@@ -17,14 +17,10 @@ type stage struct {
 	cleanups []func()
 }
 
-// perform runs acts in order, cleans up, and returns an exit code.
-func perform(acts ...func(*stage)) int {
+// perform runs act, cleans up, and returns an exit code.
+func perform(act func(*stage)) int {
 	s := &stage{}
-	for _, act := range acts {
-		if !s.failed {
-			s.contain(func() { act(s) })
-		}
-	}
+	s.contain(func() { act(s) })
 	for _, cleanup := range slices.Backward(s.cleanups) {
 		s.contain(cleanup)
 	}

@@ -87,7 +87,7 @@ func (n *Node) joinNetwork() error {
 		return err
 	})
 	return errors.Join(err, unix.Sethostname([]byte(n.Name)), configureNetwork(
-		"link set lo up\naddress add "+n.IP+"/24 dev eth0\nlink set eth0 up\nroute add default via "+HubIP))
+		"link set lo up\naddress add "+n.ip+"/24 dev eth0\nlink set eth0 up\nroute add default via "+HubIP))
 }
 
 func (n *Node) startContainerd() error {
@@ -122,7 +122,7 @@ func ctr(args ...string) error {
 
 func (n *Node) startKubelet() error {
 	_, err := startProcess(n.Name+"-kubelet", command("kubelet",
-		"--config", n.dir("kubelet.yaml"), "--kubeconfig", Kubeconfig, "--node-ip", n.IP, "--housekeeping-interval=10m"))
+		"--config", n.dir("kubelet.yaml"), "--kubeconfig", Kubeconfig, "--node-ip", n.ip, "--housekeeping-interval=10m"))
 	return err
 }
 

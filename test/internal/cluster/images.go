@@ -12,7 +12,7 @@ const (
 	PvkeeperImage = "localhost/pvkeeper:test"
 	BusyboxImage  = "localhost/busybox:test"
 	NginxImage    = "localhost/nginx:test"
-	PauseImage    = "localhost/pause:test"
+	pauseImage    = "localhost/pause:test"
 )
 
 func writeImages() error {
@@ -20,7 +20,7 @@ func writeImages() error {
 		PvkeeperImage: image.Pvkeeper(pvkeeperBinary()),
 		BusyboxImage:  image.Busybox(),
 		NginxImage:    image.Nginx(),
-		PauseImage:    image.Pause(),
+		pauseImage:    image.Pause(),
 	} {
 		if err := img.Write(state("images", path.Base(tag)), tag); err != nil {
 			return err

@@ -24,8 +24,8 @@ const KubeletDir = "/var/lib/kubelet"
 // Node is a machine of the cluster, seen from the hub.
 type Node struct {
 	Name string
-	IP   string
 
+	ip      string
 	cluster *Cluster
 	number  int
 	// first is the node's first process, and nil while the power is off.
@@ -34,7 +34,7 @@ type Node struct {
 }
 
 func newNode(c *Cluster, number int) *Node {
-	return &Node{Name: fmt.Sprint("node", number), IP: fmt.Sprint("10.77.0.1", number), cluster: c, number: number}
+	return &Node{Name: fmt.Sprint("node", number), ip: fmt.Sprint("10.77.0.1", number), cluster: c, number: number}
 }
 
 // dir is the node's disk: it outlasts a power cut.
@@ -47,7 +47,7 @@ func (n *Node) create() error {
 		return err
 	}
 	settings := map[string]string{
-		"Dir": n.dir(), "PodNetwork": n.podNetwork(), "PauseImage": PauseImage,
+		"Dir": n.dir(), "PodNetwork": n.podNetwork(), "PauseImage": pauseImage,
 		"CertFile": certFile, "KeyFile": keyFile, "CNIPlugins": tools.CNIPlugins(),
 	}
 	for _, file := range []string{"containerd.toml", "kubelet.yaml", "runc", "cni/pods.conflist"} {
@@ -55,7 +55,7 @@ func (n *Node) create() error {
 			return err
 		}
 	}
-	if err := configureNetwork("route add " + n.podNetwork() + " via " + n.IP); err != nil {
+	if err := configureNetwork("route add " + n.podNetwork() + " via " + n.ip); err != nil {
 		return err
 	}
 	return n.powerOn()
