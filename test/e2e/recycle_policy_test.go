@@ -91,7 +91,9 @@ func TestRecycleAsAFixedUserNamesWhatThatUserCannotRemove(t *testing.T) {
 	message := v.release().says("Blocked", "Permission")
 	assert.Regexp(t, `mysql.*1000030000.*permission denied`, message)
 	assert.Equal(t, []string{"mysql", "none"}, v.entries())
-	for _, pod := range workers() {
+	pods := workers()
+	require.NotEmpty(t, pods)
+	for _, pod := range pods {
 		assert.Equal(t, []int64{1001}, passUIDs(pod))
 	}
 

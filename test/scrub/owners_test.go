@@ -161,6 +161,7 @@ func TestACLThatShutsOutTheInnerOwner(t *testing.T) {
 	require.NoError(t, unix.Setxattr(filepath.Join(dir, "a"), "system.posix_acl_access", acl, 0))
 	outcome, _ := recycle(t, dir, rounds.Limits{})
 	requireClean(t, outcome)
+	assert.Len(t, describe(t, dir), 1)
 }
 
 func TestOwnersOnAFullVolume(t *testing.T) {
@@ -170,6 +171,7 @@ func TestOwnersOnAFullVolume(t *testing.T) {
 	require.ErrorIs(t, os.Symlink("x", filepath.Join(dir, "x")), unix.ENOSPC)
 	outcome, _ := recycle(t, dir, rounds.Limits{})
 	requireClean(t, outcome)
+	assert.Len(t, describe(t, dir), 1)
 }
 
 func TestR7RootModeSurvivesACrashAtAnyPass(t *testing.T) {
