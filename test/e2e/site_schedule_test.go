@@ -43,7 +43,7 @@ func TestSiteRunsOnceForATickMissedWhileTheControllerWasDown(t *testing.T) {
 	s.Await(missed, "to rest until tomorrow", func() bool {
 		return missed.Status.Run == nil && missed.Status.NextRunAt != nil && missed.Status.NextRunAt.After(tick.Add(time.Hour))
 	})
-	assert.Equal(t, sitePage(2), readPage(t, dir, "current"))
+	require.Equal(t, sitePage(2), readPage(t, dir, "current"), "the missed tick has not run")
 	s.awaitPublished(notDue)
 	assert.Equal(t, before, notDue.Status.LastRunAt)
 	published := `pvkeeper_sync_runs_total{name="missed",namespace="` + s.Namespace + `",reason="Published"} 1`
