@@ -8,17 +8,8 @@ import (
 	"io"
 	"os"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/pvkeeper/pvkeeper/syncer/internal/source"
 	"github.com/pvkeeper/pvkeeper/syncer/internal/store"
-)
-
-const (
-	// A larger file is fetched in parallel spans.
-	largeFile     = 32 << 20
-	spanSize      = 8 << 20
-	parallelSpans = 8
 )
 
 // transfer is one file on its way to the staging tree.
@@ -89,60 +80,6 @@ func (t *transfer) fetchSpan(ctx context.Context, span source.Span) error {
 		t.Progress.Fetched.Add(-n)
 	}
 	return err
-}
-
-// fetchSpans digests the file from the page cache, close behind the spans as they arrive.
-func (t *transfer) fetchSpans(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
-	type arrival struct {
-		source.Span
-		done chan struct{}
-	}
-	arrivals := make(chan arrival, parallelSpans)
-	group.Go(func() error {
-		defer close(arrivals)
-		for offset := int64(0); offset < t.entry.Size; offset += spanSize {
-			a := arrival{source.Span{Offset: offset, Length: min(spanSize, t.entry.Size-offset)}, make(chan struct{})}
-			select {
-			case arrivals <- a:
-				group.Go(func() error { return t.fetchInTurn(ctx, a.Span, a.done) })
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-		return nil
-	})
-	group.Go(func() error {
-		for a := range arrivals {
-			if err := t.digestWhen(ctx, a.done, a.Span); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	return group.Wait()
-}
-
-func (t *transfer) fetchInTurn(ctx context.Context, span source.Span, done chan<- struct{}) error {
-	if err := t.spans.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer t.spans.Release(1)
-	if err := source.Retry(ctx, func() error { return t.fetchSpan(ctx, span) }); err != nil {
-		return err
-	}
-	close(done)
-	store.StartWriting(t.file, span.Offset, span.Length)
-	return nil
-}
-
-func (t *transfer) digestWhen(ctx context.Context, done <-chan struct{}, span source.Span) error {
-	select {
-	case <-done:
-		return t.readBack(t.digest, span)
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 func (t *transfer) readBack(w io.Writer, span source.Span) error {

@@ -1,7 +1,10 @@
 package store
 
 import (
+	"errors"
+	"os"
 	"path"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -35,4 +38,13 @@ func (s *Store) flush() error {
 		})
 	}
 	return group.Wait()
+}
+
+// FlushFile makes what has been written to a file or directory durable.
+func FlushFile(file *os.File) error {
+	// Some network file systems have nothing to flush for a directory, and say so with an error.
+	if err := file.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
 }

@@ -15,8 +15,3 @@ func (t *tree) flushFileSystem() bool {
 	defer func() { _ = dir.Close() }()
 	return unix.Syncfs(int(dir.Fd())) == nil
 }
-
-// StartWriting asks the disk to begin on a range of a staged file, so that the flush finds less to do.
-func StartWriting(file *os.File, offset, length int64) {
-	_ = unix.SyncFileRange(int(file.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
-}

@@ -155,11 +155,7 @@ func (t *tree) fsync(name string) error {
 		return err
 	}
 	defer func() { _ = file.Close() }()
-	// Some network file systems have nothing to flush for a directory, and say so with an error.
-	if err := file.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
-		return err
-	}
-	return nil
+	return FlushFile(file)
 }
 
 // removeEmptyParents removes the directories above name that hold nothing.
