@@ -66,7 +66,7 @@ func (r *recycling) pod(tb testing.TB, planned rounds.State) rounds.Outcome {
 	var messages []string
 	for _, id := range state.Passes {
 		require.True(tb, r.limits.RunAs != nil || r.limits.Allows(id.UID), "planned a pass as %s", id)
-		require.Equal(tb, id.UID == 0, state.Root(), "UID 0 shares a pod: %v", state.Passes)
+		require.True(tb, id.UID != 0 || len(state.Passes) == 1, "UID 0 shares a pod: %v", state.Passes)
 		container := r.container
 		if container == nil {
 			container = func(state rounds.State, id rounds.Identity) string { return r.startContainer(tb, state, id) }
@@ -82,13 +82,13 @@ func (r *recycling) startContainer(tb testing.TB, state rounds.State, id rounds.
 	tb.Helper()
 	dir := tempDir(tb)
 	fill(tb, dir, "log 0666 0")
-	kubelet := strings.NewReplacer("/dev/termination-log", filepath.Join(dir, "log"), "$$", "$")
+	kubelet := strings.NewReplacer("/dev/termination-log", filepath.Join(dir, "log"))
 	var args []string
 	for _, arg := range state.Args(r.job) {
 		args = append(args, kubelet.Replace(arg))
 	}
 	cmd := exec.Command(program, args...)
-	if state.Root() {
+	if id.UID == 0 {
 		cmd = under(cmd, "setpriv", "--bounding-set=-all,+dac_override,+fowner")
 	}
 	run(tb, as(id, cmd, state.Groups...)).exits(0)
