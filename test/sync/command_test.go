@@ -4,7 +4,6 @@ package sync_test
 
 import (
 	"bytes"
-	"fmt"
 	"net/http"
 	"os"
 	"strings"
@@ -14,9 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/creack/pty"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sys/unix"
 
 	"github.com/pvkeeper/pvkeeper/internal/syncreport"
 )
@@ -145,15 +144,10 @@ func (b *syncBuffer) String() string {
 }
 
 func openTerminal(t *testing.T) (terminal *os.File, screen *syncBuffer) {
-	fd, err := unix.Open("/dev/ptmx", unix.O_RDWR|unix.O_NOCTTY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	master, terminal, err := pty.Open()
 	require.NoError(t, err)
-	require.NoError(t, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
-	require.NoError(t, unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: 100}))
-	number, err := unix.IoctlGetInt(fd, unix.TIOCGPTN)
-	require.NoError(t, err)
-	terminal, err = os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
-	require.NoError(t, err)
-	master, screen := os.NewFile(uintptr(fd), "ptmx"), &syncBuffer{}
+	require.NoError(t, pty.Setsize(master, &pty.Winsize{Rows: 24, Cols: 100}))
+	screen = &syncBuffer{}
 	t.Cleanup(func() { _, _ = terminal.Close(), master.Close() })
 	go func() { _, _ = master.WriteTo(screen) }()
 	return terminal, screen
