@@ -164,7 +164,7 @@ func TestFullestStateFitsAnAnnotation(t *testing.T) {
 	assert.Less(t, len(data), 2048)
 }
 
-func TestArgsSurviveTheKubelet(t *testing.T) {
+func TestArgsPassEachExclusionAsItIs(t *testing.T) {
 	mode := uint32(0o2775)
 	args := Start(nil, Limits{}).Args(Job{Path: "/volume", Exclude: []string{"$(X)", "-r"}, RootMode: &mode})
 	assert.Equal(t, "scrub --report=/dev/termination-log --report-limit=4096 --share --root-mode=2775 --exclude=$(X) --exclude=-r -- /volume", strings.Join(args, " "))
