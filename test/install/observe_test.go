@@ -66,6 +66,17 @@ func TestStatusAndMetricsShowWhatIsGoingOn(t *testing.T) {
 		})
 		assert.Equal(t, "{[] [{site Ready}] [persistentvolumes]}", fmt.Sprint(shown))
 	})
+	t.Run("both controllers log JSON lines", func(t *testing.T) {
+		for controller, subject := range map[string]string{"recycler": broken.Name, "sync": s.Namespace} {
+			logs := s.Kubectl("logs", "--namespace="+cluster.SystemNamespace, "deployment/pvkeeper-"+controller).OK()
+			assert.Contains(t, logs, subject)
+			for line := range strings.Lines(logs) {
+				var entry struct{ Time, Level, Msg string }
+				require.NoError(t, json.Unmarshal([]byte(line), &entry), line)
+				assert.NotContains(t, []string{entry.Time, entry.Level, entry.Msg}, "", line)
+			}
+		}
+	})
 	t.Run("each query of the dashboard and the alerts finds data", func(t *testing.T) {
 		for _, query := range shippedQueries(t) {
 			cluster.Eventually(t, query, func() error {
